@@ -1,0 +1,3 @@
+//! Prints the steps of a paragraph.
+
+fn main() {}

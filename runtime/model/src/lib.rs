@@ -1,0 +1,1 @@
+//! The Llama-family decoder, kernels and model loading of sconce.

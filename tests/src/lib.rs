@@ -1,0 +1,1 @@
+//! Tests of sconce through its public API.

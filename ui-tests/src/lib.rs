@@ -1,0 +1,1 @@
+//! The derive's compile errors, checked with trybuild.
