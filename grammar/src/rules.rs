@@ -1,0 +1,210 @@
+//! The JSON values a grammar allows, as a graph of numbered nodes.
+//!
+//! Types are linked into this form. The matcher, the exports and readers of generated text work from it.
+
+use std::borrow::Cow;
+use std::ops::{Index, IndexMut};
+
+use crate::Table;
+
+/// The deepest nesting of arrays and objects. serde_json refuses anything deeper.
+pub const MAX_DEPTH: usize = 127;
+
+/// A name or description: static for derived types.
+pub type Label = Cow<'static, str>;
+
+/// The position of a node in its [`Rules`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub(crate) u32);
+
+impl NodeId {
+    /// Counts from 0 in the order the nodes were added.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A graph of nodes. It may have cycles, each of which passes through an array or an object.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    rules: Vec<Rule>,
+}
+
+impl Rules {
+    /// Adds a node with no name. To close a cycle, add a placeholder and overwrite it later.
+    pub fn add(&mut self, node: Node) -> NodeId {
+        self.rules.push(Rule { node, name: None, doc: None });
+        NodeId(self.rules.len() as u32 - 1)
+    }
+
+    /// Every node's id, in order.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + use<> {
+        (0..self.rules.len() as u32).map(NodeId)
+    }
+}
+
+impl Index<NodeId> for Rules {
+    type Output = Rule;
+
+    fn index(&self, id: NodeId) -> &Rule {
+        &self.rules[id.index()]
+    }
+}
+
+impl IndexMut<NodeId> for Rules {
+    fn index_mut(&mut self, id: NodeId) -> &mut Rule {
+        &mut self.rules[id.index()]
+    }
+}
+
+/// A node with what is said about it.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// The values allowed.
+    pub node: Node,
+    /// The name of the type it stands for, without generic arguments. Names need not be unique.
+    pub name: Option<Label>,
+    /// Its doc comment.
+    pub doc: Option<Label>,
+}
+
+/// A set of JSON values.
+#[derive(Clone, Debug)]
+pub enum Node {
+    /// One of some fixed scalars: `null`, booleans, the labels of an enum.
+    Choice(Vec<Literal>),
+    /// A string.
+    Text(Text),
+    /// A number.
+    Number(Number),
+    /// An array.
+    Array(Array),
+    /// An object.
+    Object(Object),
+    /// A value of any of these nodes. They may overlap.
+    Union(Vec<NodeId>),
+    /// A value of the node, which user code then judges. Masks take no account of the check.
+    Checked(NodeId, Check),
+}
+
+/// Judges the JSON text of a finished value, and says why if it fails.
+pub type Check = fn(&str) -> Result<(), String>;
+
+/// One option of a [`Node::Choice`].
+#[derive(Clone, Debug)]
+pub struct Literal {
+    /// A string, number, boolean or `null`.
+    pub value: serde_json::Value,
+    /// What choosing it means.
+    pub doc: Option<Label>,
+}
+
+/// Inclusive bounds on a number of characters, items or entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Count {
+    /// The fewest.
+    pub min: u32,
+    /// The most, if there is a limit.
+    pub max: Option<u32>,
+}
+
+impl Count {
+    /// No bounds.
+    pub const ANY: Self = Self { min: 0, max: None };
+
+    /// Exactly `count`.
+    pub const fn exactly(count: u32) -> Self {
+        Self { min: count, max: Some(count) }
+    }
+}
+
+/// A string.
+#[derive(Clone, Debug)]
+pub struct Text {
+    /// What the whole string matches.
+    pub pattern: Option<Pattern>,
+    /// Its length in Unicode scalar values.
+    pub len: Count,
+}
+
+/// A regular language of strings.
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    /// Runs over the UTF-8 of the decoded string, with no quotes or escapes, and accepts only valid UTF-8.
+    pub table: Table,
+    /// The same language, as the model and JSON Schema are told it.
+    pub source: PatternSource,
+}
+
+/// What a [`Pattern`] was made from.
+#[derive(Clone, Debug)]
+pub enum PatternSource {
+    /// A regular expression that matches the whole string.
+    Regex(Label),
+    /// The name of a format, such as `date`.
+    Format(Label),
+    /// An integer written in a string, as map keys are. [`Number::table`] gives the table.
+    Integer(Number),
+}
+
+/// A number between two inclusive bounds.
+///
+/// A bound is a JSON number such as `-128` or `5e-324`, and is compared exactly, as a decimal. The shortest
+/// decimal that reads back as a float is a sound bound for that float type, because rounding keeps order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Number {
+    /// Whether fractions and exponents are left out.
+    pub integer: bool,
+    /// The least value.
+    pub min: String,
+    /// The greatest value.
+    pub max: String,
+    /// Whether `min` and `max` were asked for, and are not just the limits of the type. The model is told these.
+    pub declared: (bool, bool),
+}
+
+/// An array.
+#[derive(Clone, Debug)]
+pub struct Array {
+    /// The first items, as in a tuple.
+    pub prefix: Vec<NodeId>,
+    /// Every item after those. `None` allows no more.
+    pub rest: Option<NodeId>,
+    /// The number of items in all.
+    pub len: Count,
+    /// Whether items must differ. They must then be strings, integers or choices, with no `prefix`.
+    pub unique: bool,
+}
+
+/// An object: declared properties in their order, then any other entries.
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// The declared properties, with distinct keys.
+    pub properties: Vec<Property>,
+    /// The entries that may follow, as in a map.
+    pub entries: Option<Entries>,
+}
+
+/// A declared property of an [`Object`].
+#[derive(Clone, Debug)]
+pub struct Property {
+    /// The key, not escaped.
+    pub key: Label,
+    /// Its value.
+    pub value: NodeId,
+    /// Whether it must be present.
+    pub required: bool,
+    /// Its doc comment.
+    pub doc: Option<Label>,
+}
+
+/// The undeclared entries of an [`Object`]. No key repeats another, or a declared one.
+#[derive(Clone, Debug)]
+pub struct Entries {
+    /// The keys: texts, choices of strings, or a union of those.
+    pub key: NodeId,
+    /// The values.
+    pub value: NodeId,
+    /// The number of such entries.
+    pub len: Count,
+}
