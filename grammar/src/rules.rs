@@ -33,7 +33,7 @@ pub struct Rules {
 impl Rules {
     /// Adds a node with no name. To close a cycle, add a placeholder and overwrite it later.
     pub fn add(&mut self, node: Node) -> NodeId {
-        self.rules.push(Rule { node, name: None, doc: None });
+        self.rules.push(Rule { node, name: None, doc: None, atomic: false, variant: None });
         NodeId(self.rules.len() as u32 - 1)
     }
 
@@ -66,6 +66,10 @@ pub struct Rule {
     pub name: Option<Label>,
     /// Its doc comment.
     pub doc: Option<Label>,
+    /// Whether a stream shows the value only once it is whole.
+    pub atomic: bool,
+    /// If it stands for an untagged variant, the variant's position among those its enum does not skip.
+    pub variant: Option<u32>,
 }
 
 /// A set of JSON values.
