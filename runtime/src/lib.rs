@@ -1,1 +1,12 @@
 //! Typed generation: derive a grammar from a Rust type and get that type back from a language model.
+
+mod backend;
+mod error;
+mod report;
+mod request;
+
+pub use error::{Error, Result};
+pub use report::{Cause, Cut, Report, Usage};
+pub use request::Request;
+pub use sconce_grammar::{Grammar, GrammarError, Layout};
+pub use sconce_model::{Device, Error as ModelError, Precision};

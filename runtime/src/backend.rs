@@ -1,0 +1,73 @@
+//! What a session asks of a back end: a request and a grammar go in, text and a finish come out.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
+use futures::{Stream, StreamExt};
+use sconce_grammar::Grammar;
+
+use crate::error::{Error, Result};
+use crate::report::{Cause, Usage};
+use crate::request::Request;
+
+/// Generates text under a grammar.
+pub(crate) trait Backend: Send + Sync {
+    /// Starts work on a valid request, and returns at once. Work goes on if the back end is dropped.
+    fn start(&self, request: Request, grammar: Grammar, events: Events);
+}
+
+/// One step of a [`Generation`].
+#[derive(Debug)]
+pub(crate) enum Event {
+    /// More of the text: whole characters, and never empty. Each pass sends one, or one on each side of a cut.
+    Text(String),
+    /// A limit ended something right after the text so far. Unless the request allows clipping, nothing follows.
+    Cut(Cause),
+    /// The text is a whole value.
+    Done(Usage),
+}
+
+/// The back end's side of a [`Generation`].
+#[derive(Debug)]
+pub(crate) struct Events(UnboundedSender<Result<Event>>);
+
+impl Events {
+    /// Never waits, so a slow reader holds up nobody. The token limit bounds what can pile up.
+    pub(crate) fn send(&self, event: Result<Event>) {
+        // A reader that has gone is noticed through `is_cancelled`.
+        let _ = self.0.unbounded_send(event);
+    }
+
+    /// Whether the reader has dropped its side.
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0.is_closed()
+    }
+}
+
+/// The events of one request. It ends after [`Event::Done`] or an error, never before. Dropping it cancels.
+#[derive(Debug)]
+pub(crate) struct Generation(Option<UnboundedReceiver<Result<Event>>>);
+
+impl Generation {
+    /// Both sides of a new generation.
+    pub(crate) fn channel() -> (Events, Self) {
+        let (sender, receiver) = unbounded();
+        (Events(sender), Self(Some(receiver)))
+    }
+}
+
+impl Stream for Generation {
+    type Item = Result<Event>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let Some(receiver) = &mut self.0 else { return Poll::Ready(None) };
+        let event = ready!(receiver.poll_next_unpin(cx)).unwrap_or_else(|| {
+            Err(Error::Engine { reason: "it stopped before the value was finished".into() })
+        });
+        if matches!(event, Ok(Event::Done(_)) | Err(_)) {
+            self.0 = None;
+        }
+        Poll::Ready(Some(event))
+    }
+}

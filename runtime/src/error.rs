@@ -1,0 +1,121 @@
+//! Everything that can go wrong between a request and its value.
+
+use sconce_grammar::GrammarError;
+use sconce_model::Error as ModelError;
+
+use crate::report::Cause;
+
+/// A result whose error is sconce's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a model did not load, or a request gave no value. Each message names the cause and the remedy.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A limit ended the value before the model did.
+    /// [`Request::allow_clipping`](crate::Request::allow_clipping) gives a valid value instead.
+    #[error("{} was cut short: {}", place(path), cause.advice())]
+    #[non_exhaustive]
+    Clipped {
+        /// The field being written, such as `lines[2].sku`. Empty for the value as a whole.
+        path: String,
+        /// The text generated so far.
+        text: String,
+        /// Which limit it was.
+        cause: Cause,
+    },
+
+    /// The value fits the grammar, but a `validate` function or the type's `Deserialize` refused it.
+    #[error(
+        "{} was refused: {message}; state the rule in a doc comment or in the prompt, so that the model sees it",
+        place(path)
+    )]
+    #[non_exhaustive]
+    Invalid {
+        /// The field that was refused, such as `lines[2].sku`. Empty for the value as a whole.
+        path: String,
+        /// The reason given for refusing it.
+        message: String,
+        /// The text generated so far.
+        text: String,
+    },
+
+    /// A setting of the [`Request`](crate::Request) is out of range.
+    #[error("`{option}` must be {expected}")]
+    InvalidRequest {
+        /// The setting's name.
+        option: &'static str,
+        /// The values it may take.
+        expected: &'static str,
+    },
+
+    /// The marker given to [`Request::schema_at`](crate::Request::schema_at) is nowhere in the request.
+    #[error(
+        "the marker `{marker}` is in neither the system message nor the prompt; write it where the type \
+         should be shown, or drop `schema_at`"
+    )]
+    MarkerNotFound {
+        /// The marker.
+        marker: String,
+    },
+
+    /// The prompt leaves no room for a value in the model's context. Prompts are never truncated.
+    #[error(
+        "the prompt takes at least {tokens} tokens, which leaves no room for the value in the model's \
+         context of {context}; shorten the prompt, or use a model with a longer context"
+    )]
+    PromptTooLong {
+        /// The prompt's length, with the system message and the type. Counting may stop early.
+        tokens: usize,
+        /// The model's context length.
+        context: usize,
+    },
+
+    /// The token limit is too small for the shortest value.
+    #[error("`max_tokens` is {max_tokens}, but the shortest value takes {needed} tokens; raise it")]
+    BudgetTooSmall {
+        /// The request's token limit.
+        max_tokens: usize,
+        /// The tokens in the shortest value.
+        needed: usize,
+    },
+
+    /// The type or constraint cannot become a grammar.
+    #[error(transparent)]
+    Grammar(#[from] GrammarError),
+
+    /// The model could not be found, loaded or run.
+    #[error(transparent)]
+    Model(#[from] ModelError),
+
+    /// The tokenizer is of a kind that sconce cannot use, or cannot spell the text.
+    #[error(
+        "the model's tokenizer cannot be used: {reason}; use a model with a byte-level or byte-fallback one"
+    )]
+    Tokenizer {
+        /// What is wrong with it.
+        reason: String,
+    },
+
+    /// The model's chat template is missing or broken, or refuses the messages.
+    #[error(
+        "the model's chat template cannot be used: {reason}; use an instruction-tuned model, with all its files"
+    )]
+    ChatTemplate {
+        /// What is wrong with it.
+        reason: String,
+    },
+
+    /// The engine could not start, or panicked while it served this request.
+    #[error(
+        "the engine failed: {reason}; other requests can still be made, and a panic is a bug worth reporting"
+    )]
+    Engine {
+        /// What happened.
+        reason: String,
+    },
+}
+
+fn place(path: &str) -> String {
+    if path.is_empty() { "the value".to_owned() } else { format!("`{path}`") }
+}

@@ -1,0 +1,85 @@
+//! What a request cost, and where limits shaped its value.
+
+use std::time::Duration;
+
+/// An account of one request, from [`Pending::with_report`](crate::Pending::with_report).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The text that the model wrote.
+    pub text: String,
+    /// The places where a limit ended something, in the order of the text.
+    pub cuts: Vec<Cut>,
+    /// The work done.
+    pub usage: Usage,
+}
+
+impl Report {
+    /// Whether the token limit or a number's bound cut anything. An end at a declared `len` does not count.
+    pub fn is_clipped(&self) -> bool {
+        self.cuts.iter().any(|cut| cut.cause != Cause::DeclaredLen)
+    }
+}
+
+/// A place where a limit ended a part of the value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cut {
+    /// The field, such as `lines[2].sku`. Empty for the value as a whole.
+    pub path: String,
+    /// Which limit it was.
+    pub cause: Cause,
+}
+
+/// The limit that ended a part of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The request's `max_tokens`.
+    TokenLimit,
+    /// The model's context, which the prompt and the value filled.
+    ContextLimit,
+    /// A bound ended a number's integer part where the model wanted another digit, as when 300 goes into a `u8`.
+    NumberBound,
+    /// A string or a collection reached the most that its `len` allows. This is never an error.
+    DeclaredLen,
+}
+
+impl Cause {
+    /// What happened and what to do about it, to end an error message.
+    pub(crate) fn advice(self) -> &'static str {
+        match self {
+            Self::TokenLimit => {
+                "the token limit was reached; raise `max_tokens`, bound the field with `len`, or accept a \
+                 shortened value with `allow_clipping()`"
+            }
+            Self::ContextLimit => {
+                "the model's context is full; shorten the prompt, bound the field with `len`, or accept a \
+                 shortened value with `allow_clipping()`"
+            }
+            Self::NumberBound => {
+                "the model wanted another digit, which the number's bounds forbid; widen its type or \
+                 `range`, or accept the shortened number with `allow_clipping()`"
+            }
+            Self::DeclaredLen => "it reached its declared length; raise its `len`",
+        }
+    }
+}
+
+/// The work that one request took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The tokens of the prompt, with the system message and the type.
+    pub prompt_tokens: usize,
+    /// The tokens of the value, which `max_tokens` limits.
+    pub output_tokens: usize,
+    /// How many of the `output_tokens` the grammar supplied, with no choice by the model.
+    pub forced_tokens: usize,
+    /// The forward passes that the request took part in, those that read its prompt included.
+    pub passes: usize,
+    /// From the start of work on the request to the model's first choice.
+    pub prompt_time: Duration,
+    /// From there to the end of the value.
+    pub output_time: Duration,
+}
