@@ -2,10 +2,12 @@
 
 mod backend;
 mod error;
+pub mod partial;
 mod report;
 mod request;
 
 pub use error::{Error, Result};
+pub use partial::Path;
 pub use report::{Cause, Cut, Report, Usage};
 pub use request::Request;
 pub use sconce_grammar::{Grammar, GrammarError, Layout};

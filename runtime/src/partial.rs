@@ -1,0 +1,13 @@
+//! Values that are still being written.
+
+mod fault;
+mod lookahead;
+mod path;
+mod reader;
+mod watcher;
+mod ways;
+
+pub use fault::Fault;
+pub(crate) use fault::deserialize;
+pub use path::{Path, Segment};
+pub(crate) use watcher::Watcher;

@@ -1,0 +1,242 @@
+//! Follows a growing text through its grammar's rules: knows the current field, and judges each value as it closes.
+
+use std::sync::Arc;
+
+use sconce_grammar::Grammar;
+use sconce_grammar::rules::{Count, Node, NodeId};
+
+use super::fault::{Fault, run_checks};
+use super::lookahead::{Lookahead, Verdict};
+use super::path::{Path, Trail};
+use super::reader::{Input, Kind, Reader, Token, unquote};
+use super::ways::{Way, Ways, find_property, item_rule};
+
+const MISFIT: &str = "the type has no such value here";
+
+/// Where a value sits in the one around it.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Place {
+    /// The root, or the next item of an array.
+    #[default]
+    Next,
+    /// The declared property at this position.
+    Property(usize),
+    /// An entry of a map.
+    Entry(Box<str>),
+}
+
+/// Is told of each value once its node is certain. A value that is refused never closes.
+pub(super) trait Observer {
+    fn open(&mut self, place: Place, way: &Arc<Way>, start: usize);
+    fn text(&mut self, text: &str);
+    fn close(&mut self, end: usize);
+}
+
+/// For when nobody looks at partial values.
+impl Observer for () {
+    fn open(&mut self, _: Place, _: &Arc<Way>, _: usize) {}
+    fn text(&mut self, _: &str) {}
+    fn close(&mut self, _: usize) {}
+}
+
+/// Reads the text of one value as it grows, in any spacing and key order.
+#[derive(Debug)]
+pub(crate) struct Watcher {
+    grammar: Grammar,
+    ways: Ways,
+    input: Input,
+    reader: Reader,
+    trail: Trail,
+    open: Vec<OpenValue>,
+    /// What the last key said of the value after it.
+    keyed: Option<(Place, NodeId)>,
+    /// While this is set, `reader` waits at the opening of the value.
+    undecided: Option<Undecided>,
+    at_max_len: Vec<Path>,
+    fault: Option<Fault>,
+}
+
+#[derive(Debug)]
+struct OpenValue {
+    way: Arc<Way>,
+    start: usize,
+    /// Characters, items or map entries.
+    len: usize,
+    next_property: usize,
+}
+
+#[derive(Debug)]
+struct Undecided {
+    place: Place,
+    start: usize,
+    lookahead: Lookahead,
+}
+
+impl Watcher {
+    pub(crate) fn new(grammar: &Grammar) -> Self {
+        Self {
+            grammar: grammar.clone(),
+            ways: Ways::default(),
+            input: Input::default(),
+            reader: Reader::default(),
+            trail: Trail::default(),
+            open: Vec::new(),
+            keyed: None,
+            undecided: None,
+            at_max_len: Vec::new(),
+            fault: None,
+        }
+    }
+
+    /// Reads more of the text, and validates the values that it closes. After a fault, every call gives it again.
+    pub(crate) fn feed(&mut self, text: &str) -> Result<(), Fault> {
+        self.observe(Some(text), &mut ())
+    }
+
+    /// Ends the text, and gives what [`take_at_max_len`](Self::take_at_max_len) has not given yet.
+    pub(crate) fn finish(&mut self) -> Result<Vec<Path>, Fault> {
+        self.observe(None, &mut ())?;
+        Ok(self.take_at_max_len())
+    }
+
+    /// The strings and collections that have ended at their declared maximum since the last call.
+    pub(crate) fn take_at_max_len(&mut self) -> Vec<Path> {
+        std::mem::take(&mut self.at_max_len)
+    }
+
+    /// Everything fed so far.
+    pub(crate) fn text(&self) -> &str {
+        &self.input.text
+    }
+
+    /// The innermost value that the text so far leaves unfinished.
+    pub(crate) fn path(&self) -> Path {
+        let (mut reader, mut trail) = (self.reader, self.trail.clone());
+        while let Ok(Some(token)) = reader.next(&self.input) {
+            trail.follow(&token);
+        }
+        trail.path(self.text())
+    }
+
+    /// Feeds `text`, or ends the text if there is none, and tells `observer` what follows from it.
+    pub(super) fn observe(&mut self, text: Option<&str>, observer: &mut impl Observer) -> Result<(), Fault> {
+        if self.fault.is_none() {
+            self.input.text.push_str(text.unwrap_or_default());
+            self.input.ended = text.is_none();
+            self.fault = match self.read(observer) {
+                Err(reason) => Some(Fault { path: self.trail.path(self.text()), reason }),
+                Ok(()) if self.input.ended && !self.reader.is_done() => {
+                    Some(Fault { path: self.path(), reason: "the text ends before the value does".into() })
+                }
+                Ok(()) => None,
+            };
+        }
+        self.fault.clone().map_or(Ok(()), Err)
+    }
+
+    fn read(&mut self, observer: &mut impl Observer) -> Result<(), String> {
+        while self.decide(observer)? {
+            let Some(token) = self.reader.next(&self.input).map_err(|error| error.to_string())? else {
+                break;
+            };
+            // A value is judged while the trail still leads to it.
+            if let Token::Close(end) = token {
+                self.close(end)?;
+            }
+            self.trail.follow(&token);
+            match token {
+                Token::Open(kind, start) => self.open(kind, start, observer)?,
+                Token::Key(quoted) => self.keyed = Some(self.key(quoted)?),
+                Token::Text(range) => grow(&mut self.open, &self.input.text[range], observer),
+                Token::Escaped(escaped) => grow(&mut self.open, escaped.encode_utf8(&mut [0; 4]), observer),
+                Token::Close(end) => observer.close(end),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether reading can go on, because the node of every open value is certain.
+    fn decide(&mut self, observer: &mut impl Observer) -> Result<bool, String> {
+        let Some(undecided) = &mut self.undecided else { return Ok(true) };
+        let verdict = undecided.lookahead.decide(&self.input, self.grammar.rules().0, &mut self.ways);
+        match verdict.map_err(|error| error.to_string())? {
+            Verdict::Undecided => Ok(false),
+            Verdict::NoneFits => Err(MISFIT.into()),
+            Verdict::Taken(way) => {
+                let (place, start) = (std::mem::take(&mut undecided.place), undecided.start);
+                self.undecided = None;
+                self.enter(place, way, start, observer);
+                Ok(true)
+            }
+        }
+    }
+
+    fn open(&mut self, kind: Kind, start: usize, observer: &mut impl Observer) -> Result<(), String> {
+        let (rules, root) = self.grammar.rules();
+        let (place, rule) = match (self.keyed.take(), self.open.last_mut()) {
+            (Some(keyed), _) => keyed,
+            (None, None) => (Place::Next, root),
+            (None, Some(parent)) => {
+                let Node::Array(array) = &rules[parent.way.node].node else { return Err(MISFIT.into()) };
+                parent.len += 1;
+                (Place::Next, item_rule(array, parent.len - 1).ok_or(MISFIT)?)
+            }
+        };
+        let (way, is_certain) = {
+            let mut ways = self.ways.of(rules, rule, kind);
+            (Arc::clone(ways.next().ok_or(MISFIT)?), ways.next().is_none())
+        };
+        if is_certain {
+            self.enter(place, way, start, observer);
+        } else {
+            let lookahead = Lookahead::new(self.reader, (kind, start), rule, rules, &mut self.ways);
+            self.undecided = Some(Undecided { place, start, lookahead });
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, place: Place, way: Arc<Way>, start: usize, observer: &mut impl Observer) {
+        observer.open(place, &way, start);
+        self.open.push(OpenValue { way, start, len: 0, next_property: 0 });
+    }
+
+    fn key(&mut self, quoted: std::ops::Range<usize>) -> Result<(Place, NodeId), String> {
+        const UNKNOWN: &str = "the type has no such key";
+        let rules = self.grammar.rules().0;
+        let parent = self.open.last_mut().ok_or(UNKNOWN)?;
+        let Node::Object(object) = &rules[parent.way.node].node else { return Err(UNKNOWN.into()) };
+        let quoted = &self.input.text[quoted];
+        let key = unquote(quoted);
+        if let Some(index) = find_property(object, &key, parent.next_property) {
+            parent.next_property = index + 1;
+            return Ok((Place::Property(index), object.properties[index].value));
+        }
+        let entries = object.entries.as_ref().ok_or(UNKNOWN)?;
+        run_checks(&self.ways.of_key(rules, entries.key, quoted).ok_or(UNKNOWN)?.checks, quoted)?;
+        parent.len += 1;
+        Ok((Place::Entry(key.into()), entries.value))
+    }
+
+    fn close(&mut self, end: usize) -> Result<(), String> {
+        let value = self.open.pop().ok_or(MISFIT)?;
+        run_checks(&value.way.checks, &self.input.text[value.start..end])?;
+        let len = match &self.grammar.rules().0[value.way.node].node {
+            Node::Text(text) => text.len,
+            Node::Array(array) if array.rest.is_some() => array.len,
+            Node::Object(object) => object.entries.as_ref().map_or(Count::ANY, |entries| entries.len),
+            _ => Count::ANY,
+        };
+        // A fixed length, as of a `char` or an array, cuts nothing short.
+        if len.max.is_some_and(|max| max > len.min && max as usize == value.len) {
+            self.at_max_len.push(self.trail.path(&self.input.text));
+        }
+        Ok(())
+    }
+}
+
+fn grow(open: &mut [OpenValue], text: &str, observer: &mut impl Observer) {
+    if let Some(string) = open.last_mut() {
+        string.len += text.chars().count();
+    }
+    observer.text(text);
+}
