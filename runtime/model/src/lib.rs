@@ -9,12 +9,24 @@
 //! | `hub` (default) | downloads from the Hugging Face Hub |
 //! | `cuda`, `metal` | the GPU |
 
+#[cfg(feature = "decoder")]
+mod decoder;
 mod error;
+#[cfg(all(test, feature = "decoder"))]
+mod fixture;
+#[cfg(feature = "decoder")]
+mod kernels;
+#[cfg(feature = "decoder")]
+mod load;
 mod model;
 mod options;
 mod sampler;
 
+#[cfg(feature = "decoder")]
+pub use decoder::Decoder;
 pub use error::{Error, Result};
+#[cfg(feature = "decoder")]
+pub use load::ModelFiles;
 pub use model::{CacheId, Caches, Model, Span};
 pub use options::{Device, LoadOptions, Precision};
 pub use sampler::{Choice, Pick, Sampling};

@@ -1,0 +1,144 @@
+//! The Llama-family decoder: picks the device and the kernels, and hides which they are.
+
+mod network;
+mod runner;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use candle_core::DType;
+
+use self::network::Network;
+use self::runner::Runner;
+use crate::kernels::{Kernels, TensorKernels};
+use crate::load::{Config, Weights};
+use crate::{CacheId, Choice, Device, Error, LoadOptions, Model, ModelFiles, Pick, Precision, Result, Span};
+
+/// A Llama-family language model, loaded on a device.
+///
+/// ```no_run
+/// use sconce_model::{Decoder, LoadOptions, Model, ModelFiles, Pick, Span};
+///
+/// let options = LoadOptions::default();
+/// let files = ModelFiles::find("HuggingFaceTB/SmolLM2-135M-Instruct", &options)?;
+/// let mut model = Decoder::load(&files, &options)?;
+/// let cache = model.create_cache()?;
+/// model.forward(&[Span { cache, tokens: &[504, 3575, 282], outputs: 1 }])?;
+/// let next = model.choose(&[Pick::default()])?[0].token;
+/// # Ok::<(), sconce_model::Error>(())
+/// ```
+pub struct Decoder {
+    model: Box<dyn Model>,
+    device: Device,
+    precision: Precision,
+}
+
+impl Decoder {
+    /// Reads the weights, converting them to the precision asked for.
+    pub fn load(files: &ModelFiles, options: &LoadOptions) -> Result<Self> {
+        let config = Config::read(&files.config)?;
+        let weights = Weights::open(&files.weights)?;
+        let (device, handle) = open(options.device, options.precision)?;
+        let precision = match (options.precision, device) {
+            (Precision::Auto, Device::Cpu) => Precision::F32,
+            (Precision::Auto, _) => Precision::Bf16,
+            (Precision::Bf16, Device::Cpu) => return Err(wrong_precision("Int8, F32 or F16 on the CPU")),
+            (Precision::Int8, Device::Cuda(_) | Device::Metal(_)) => {
+                return Err(wrong_precision("Bf16, F16 or F32 on a GPU"));
+            }
+            (precision, _) => precision,
+        };
+        let tensors = |dtype| TensorKernels::new(&config, handle, dtype);
+        let model = match precision {
+            Precision::Bf16 => assemble(&config, tensors(DType::BF16), weights)?,
+            Precision::F16 => assemble(&config, tensors(DType::F16), weights)?,
+            _ => assemble(&config, tensors(DType::F32), weights)?,
+        };
+        tracing::debug!(%device, ?precision, "loaded the model");
+        Ok(Self { model, device, precision })
+    }
+
+    /// Where the model runs. Never [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// The format of the weights. Never [`Precision::Auto`].
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+}
+
+fn assemble(config: &Config, kernels: impl Kernels, weights: Weights) -> Result<Box<dyn Model>> {
+    Ok(Box::new(Runner::new(Network::load(config.clone(), kernels, weights)?)))
+}
+
+fn wrong_precision(expected: &'static str) -> Error {
+    Error::InvalidOption { option: "precision", expected }
+}
+
+/// Opens `device`, and says which one that is.
+fn open(device: Device, precision: Precision) -> Result<(Device, candle_core::Device)> {
+    let unavailable = |reason| Error::DeviceUnavailable { device, reason };
+    let handle = match device {
+        Device::Auto if precision == Precision::Int8 => return open(Device::Cpu, precision),
+        Device::Auto => {
+            return open(Device::Cuda(0), precision)
+                .or_else(|_| open(Device::Metal(0), precision))
+                .or_else(|_| open(Device::Cpu, precision));
+        }
+        Device::Cpu => Ok(candle_core::Device::Cpu),
+        Device::Cuda(index) if cfg!(feature = "cuda") => candle_core::Device::new_cuda(index),
+        Device::Metal(index) if cfg!(feature = "metal") => candle_core::Device::new_metal(index),
+        Device::Cuda(_) => return Err(unavailable("this build lacks the `cuda` feature".into())),
+        Device::Metal(_) => return Err(unavailable("this build lacks the `metal` feature".into())),
+    };
+    let handle = handle.inspect_err(|error| tracing::warn!(%device, %error, "cannot open the GPU"));
+    Ok((device, handle.map_err(|error| unavailable(error.to_string()))?))
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut decoder = f.debug_struct("Decoder");
+        decoder.field("device", &self.device).field("precision", &self.precision).finish_non_exhaustive()
+    }
+}
+
+impl Model for Decoder {
+    fn vocab_size(&self) -> usize {
+        self.model.vocab_size()
+    }
+
+    fn context_len(&self) -> usize {
+        self.model.context_len()
+    }
+
+    fn create_cache(&mut self) -> Result<CacheId> {
+        self.model.create_cache()
+    }
+
+    fn fork_cache(&mut self, cache: CacheId, len: usize) -> Result<CacheId> {
+        self.model.fork_cache(cache, len)
+    }
+
+    fn truncate_cache(&mut self, cache: CacheId, len: usize) -> Result<()> {
+        self.model.truncate_cache(cache, len)
+    }
+
+    fn release_cache(&mut self, cache: CacheId) {
+        self.model.release_cache(cache);
+    }
+
+    fn forward(&mut self, spans: &[Span<'_>]) -> Result<()> {
+        self.model.forward(spans)
+    }
+
+    fn logits(&mut self, row: usize) -> Result<Vec<f32>> {
+        self.model.logits(row)
+    }
+
+    fn choose(&mut self, picks: &[Pick<'_>]) -> Result<Vec<Choice>> {
+        self.model.choose(picks)
+    }
+}

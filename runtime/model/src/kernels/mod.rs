@@ -1,0 +1,91 @@
+//! The operations that the decoder is written in, and their two implementations.
+
+mod tensor;
+
+pub(crate) use tensor::TensorKernels;
+
+use crate::Result;
+use crate::load::Stored;
+
+/// Consecutive rows of a pass that continue one sequence.
+pub(crate) struct Segment<'a, Cache> {
+    pub(crate) cache: &'a mut Cache,
+    /// The position of the first row. Whatever the cache holds from there on is stale.
+    pub(crate) start: usize,
+    pub(crate) rows: usize,
+}
+
+/// The rotation of each row's queries and keys: `head_dim / 2` angles a row.
+pub(crate) struct Angles {
+    pub(crate) cos: Vec<f32>,
+    pub(crate) sin: Vec<f32>,
+}
+
+/// A set of kernels, made for one [`Config`](crate::load::Config).
+///
+/// The operations are coarse so that an implementation can fuse what is inside them. Those that take
+/// rows by value may reuse their memory.
+pub(crate) trait Kernels: Send + 'static {
+    /// Activations: a vector for each token of a pass.
+    type Rows: Send;
+    /// The weights of a linear layer, or an embedding table.
+    type Matrix: Send;
+    /// The weights of an RMS norm.
+    type Norm: Send;
+    /// One sequence's keys and values, in all layers. The decoder keeps its length.
+    type Cache: Default + Send;
+    /// What the layers of one pass share: rotations, and attention masks if they are needed.
+    type Positions;
+
+    /// The most rows to run at once. Longer passes are split.
+    const MAX_ROWS: usize;
+
+    /// One matrix with the outputs of all `parts`, in order.
+    fn matrix(&mut self, parts: &[Stored]) -> Result<Self::Matrix>;
+
+    /// The matrix that [`gate`](Self::gate) takes.
+    fn gated_matrix(&mut self, gate_and_up: &[Stored; 2]) -> Result<Self::Matrix>;
+
+    fn norm(&mut self, weight: &Stored) -> Result<Self::Norm>;
+
+    /// A cache with the first `len` positions of `cache`.
+    fn fork(&mut self, cache: &Self::Cache, len: usize) -> Result<Self::Cache>;
+
+    /// Makes room in the segments' caches and prepares the pass.
+    fn begin(&mut self, segments: &mut [Segment<'_, Self::Cache>], angles: Angles)
+    -> Result<Self::Positions>;
+
+    fn embed(&mut self, table: &Self::Matrix, tokens: &[u32]) -> Result<Self::Rows>;
+
+    /// `matrix · norm(x)`.
+    fn project(&mut self, x: &Self::Rows, norm: &Self::Norm, matrix: &Self::Matrix) -> Result<Self::Rows>;
+
+    /// `silu(gate · norm(x)) * (up · norm(x))`.
+    fn gate(&mut self, x: &Self::Rows, norm: &Self::Norm, gated: &Self::Matrix) -> Result<Self::Rows>;
+
+    /// `residual += matrix · x`.
+    fn accumulate(&mut self, residual: &mut Self::Rows, matrix: &Self::Matrix, x: Self::Rows) -> Result<()>;
+
+    /// Rotates each row's queries and keys, stores its keys and values, and attends to its sequence so far.
+    fn attend(
+        &mut self,
+        qkv: Self::Rows,
+        layer: usize,
+        segments: &mut [Segment<'_, Self::Cache>],
+        positions: &Self::Positions,
+    ) -> Result<Self::Rows>;
+
+    /// The listed rows of `parts`, which are numbered as if the parts were joined.
+    fn select(&mut self, parts: &[Self::Rows], rows: &[usize]) -> Result<Self::Rows>;
+
+    /// Hands `read` the logits `head · norm(x)` of each row, in order. Those of tokens outside the bit mask
+    /// `needed` may be left with any value.
+    fn logits(
+        &mut self,
+        x: Self::Rows,
+        norm: &Self::Norm,
+        head: &Self::Matrix,
+        needed: Option<&[u32]>,
+        read: &mut dyn FnMut(&[f32]) -> Result<()>,
+    ) -> Result<()>;
+}

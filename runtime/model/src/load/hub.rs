@@ -1,0 +1,168 @@
+//! Downloads a model from the Hugging Face Hub into the standard cache.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClientBuilder, HFError, HFRepositorySync, RepoTypeModel};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::files::CONFIG;
+use super::{Config, ModelFiles, unreadable};
+use crate::{Error, LoadOptions, Result};
+
+const BAR: &str = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
+
+pub(super) struct Hub {
+    /// Not built until a download is needed: a client starts a runtime and reads the root certificates.
+    client: HFClientBuilder,
+    cache: PathBuf,
+    offline: bool,
+    progress: bool,
+}
+
+impl Hub {
+    pub(super) fn from_env(options: &LoadOptions) -> Self {
+        Self {
+            client: HFClientBuilder::new().retry_max_attempts(3),
+            cache: hf_hub::resolve_cache_dir(),
+            offline: std::env::var("HF_HUB_OFFLINE").is_ok_and(|value| is_true(&value)),
+            progress: options.progress,
+        }
+    }
+
+    pub(super) fn find(self, name: &str) -> Result<ModelFiles> {
+        if !is_hub_id(name) {
+            return Err(Error::UnknownModel { name: name.to_owned() });
+        }
+        match self.snapshot(name).map(|folder| ModelFiles::in_folder(name, &folder)) {
+            // Another program may have cached the weights but not the files that hold the chat template.
+            Some(Ok(files)) if files.tokenizer_config.is_none() && !self.offline => {
+                self.download(name).or(Ok(files))
+            }
+            None | Some(Err(Error::MissingFile { .. })) if self.offline => {
+                Err(Error::Offline { name: name.to_owned() })
+            }
+            None | Some(Err(Error::MissingFile { .. })) => self.download(name),
+            Some(cached) => cached,
+        }
+    }
+
+    /// The folder in the cache that holds the model's main branch.
+    fn snapshot(&self, name: &str) -> Option<PathBuf> {
+        let folder = self.cache.join(format!("models--{}", name.replace('/', "--")));
+        let commit = std::fs::read_to_string(folder.join("refs").join("main")).ok()?;
+        Some(folder.join("snapshots").join(commit.trim()))
+    }
+
+    fn download(self, name: &str) -> Result<ModelFiles> {
+        let Self { client, cache, progress, .. } = self;
+        let explain = |error| match error {
+            HFError::Io(error) => unreadable(&cache, error),
+            error => explain(name, &error),
+        };
+        let (owner, model) = hf_hub::split_id(name);
+        let repository = client.cache_dir(&cache).build_sync().map_err(explain)?.model(owner, model);
+        let config = fetch(&repository, CONFIG, progress).map_err(explain)?;
+        match &config {
+            // Refuse a model that cannot run before downloading gigabytes of it.
+            Some(path) => drop(Config::read(path)?),
+            None if is_known_to_lack(&repository, CONFIG) => {}
+            None => return Err(Error::UnknownModel { name: name.to_owned() }),
+        }
+        ModelFiles::collect(name, |file| match file {
+            CONFIG => Ok(config.clone()),
+            file => fetch(&repository, file, progress).map_err(explain),
+        })
+    }
+}
+
+type Repository = HFRepositorySync<RepoTypeModel>;
+
+fn fetch(repository: &Repository, file: &str, progress: bool) -> Result<Option<PathBuf>, HFError> {
+    loop {
+        let bar = progress.then(|| Bar { file: file.to_owned(), bar: OnceLock::new() });
+        match repository.download_file().filename(file).maybe_progress(bar).send() {
+            Ok(path) => return Ok(Some(path)),
+            Err(HFError::EntryNotFound { .. }) => return Ok(None),
+            Err(HFError::CacheLockTimeout { .. }) => tracing::info!(file, "waiting for another download"),
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// hf-hub reports an absent model as an absent file, but notes the absence in the cache only if the model exists.
+fn is_known_to_lack(repository: &Repository, file: &str) -> bool {
+    let cached = repository.download_file().filename(file).local_files_only(true).send();
+    matches!(cached, Err(HFError::EntryNotFound { .. }))
+}
+
+fn explain(name: &str, error: &HFError) -> Error {
+    let name = name.to_owned();
+    match error {
+        HFError::AuthRequired { context } if context.error_code.as_deref() == Some("GatedRepo") => {
+            Error::GatedModel { name }
+        }
+        HFError::Forbidden { .. } => Error::GatedModel { name },
+        // The hub asks strangers to log in whether a model is private or absent.
+        HFError::AuthRequired { .. } | HFError::RepoNotFound { .. } => Error::UnknownModel { name },
+        _ => {
+            let mut cause: &dyn std::error::Error = error;
+            while let Some(source) = cause.source() {
+                cause = source;
+            }
+            Error::Network { name, reason: cause.to_string() }
+        }
+    }
+}
+
+/// Whether `name` is `model` or `owner/model`, and so safe to put in a URL and a path.
+fn is_hub_id(name: &str) -> bool {
+    let is_part = |part: &str| {
+        part.starts_with(|first| first != '.')
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    name.splitn(2, '/').all(is_part)
+}
+
+/// The values that the hub's own clients take as true.
+fn is_true(value: &str) -> bool {
+    ["1", "on", "yes", "true"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
+/// One file's progress. indicatif limits the redraws, and draws nothing unless standard error is a terminal.
+struct Bar {
+    file: String,
+    bar: OnceLock<ProgressBar>,
+}
+
+impl Bar {
+    fn show(&self, done: u64, total: u64) {
+        let bar = self.bar.get_or_init(|| {
+            let style = ProgressStyle::with_template(BAR).expect("the template is valid");
+            let bar = ProgressBar::new(total).with_style(style).with_message(self.file.clone());
+            bar.with_finish(ProgressFinish::AndClear)
+        });
+        bar.set_position(done.max(bar.position()));
+    }
+}
+
+impl ProgressHandler for Bar {
+    fn on_progress(&self, event: &ProgressEvent) {
+        match event {
+            ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) => self.show(0, *total_bytes),
+            ProgressEvent::Download(DownloadEvent::AggregateProgress {
+                bytes_completed,
+                total_bytes,
+                ..
+            }) => self.show(*bytes_completed, *total_bytes),
+            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
+                files.iter().for_each(|file| self.show(file.bytes_completed, file.total_bytes));
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,139 @@
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::*;
+use crate::Decoder;
+use crate::fixture::TinyModel;
+
+const NAME: &str = "owner/tiny";
+const COMMIT: &str = "x-repo-commit: 0123456789012345678901234567890123456789";
+
+/// A hub on the loopback interface, and an empty cache.
+struct Mock {
+    endpoint: String,
+    cache: TempDir,
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Mock {
+    /// `respond` turns a file's name into a status line with headers, and a body.
+    fn new(respond: impl Fn(&str) -> (String, Vec<u8>) + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        let requests = Arc::<Mutex<Vec<String>>>::default();
+        let log = Arc::clone(&requests);
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().map(Result::unwrap) {
+                let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+                let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+                let (head, body) = respond(request.split(' ').nth(1).unwrap().rsplit('/').next().unwrap());
+                let body = if request.starts_with("GET") { &body[..] } else { &[] };
+                log.lock().unwrap().push(request);
+                write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").unwrap();
+                stream.write_all(body).unwrap();
+            }
+        });
+        Self { endpoint, cache: TempDir::new().unwrap(), requests }
+    }
+
+    fn serving(model: TinyModel) -> Self {
+        Self::new(move |file| serve(&model, file))
+    }
+
+    fn find(&self, name: &str, offline: bool) -> Result<ModelFiles> {
+        let client = HFClientBuilder::new().endpoint(&self.endpoint).token("test-token");
+        let client = client.retry_base_delay(Duration::from_millis(1));
+        Hub { client, cache: self.cache.path().to_owned(), offline, progress: true }.find(name)
+    }
+
+    fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.requests.lock().unwrap())
+    }
+}
+
+fn serve(model: &TinyModel, file: &str) -> (String, Vec<u8>) {
+    match std::fs::read(model.path(file)) {
+        Ok(body) => {
+            (format!("200 OK\r\n{COMMIT}\r\netag: \"{file}\"\r\ncontent-length: {}", body.len()), body)
+        }
+        Err(_) => (format!("404 Not Found\r\n{COMMIT}"), Vec::new()),
+    }
+}
+
+#[test]
+fn a_model_is_downloaded_once_and_then_needs_no_network() {
+    let model = TinyModel::plain();
+    model.shard();
+    let mock = Mock::serving(model);
+    assert_eq!(mock.find(NAME, true), Err(Error::Offline { name: NAME.into() }));
+    assert!(mock.take_requests().is_empty());
+
+    let files = mock.find(NAME, false).unwrap();
+    Decoder::load(&files, &LoadOptions::default()).unwrap();
+    assert!(mock.take_requests().iter().all(|request| request.contains("Bearer test-token")));
+
+    for offline in [false, true] {
+        assert_eq!(mock.find(NAME, offline).as_ref(), Ok(&files));
+    }
+    assert!(mock.take_requests().is_empty());
+}
+
+#[test]
+fn each_refusal_of_the_hub_has_its_own_error() {
+    let name = || NAME.to_owned();
+    for (head, expected) in [
+        ("401 Unauthorized".to_owned(), Error::UnknownModel { name: name() }),
+        ("404 Not Found".to_owned(), Error::UnknownModel { name: name() }),
+        ("401 Unauthorized\r\nx-error-code: GatedRepo".to_owned(), Error::GatedModel { name: name() }),
+        ("403 Forbidden".to_owned(), Error::GatedModel { name: name() }),
+        (format!("404 Not Found\r\n{COMMIT}"), Error::MissingFile { model: name(), file: CONFIG.into() }),
+    ] {
+        assert_eq!(Mock::new(move |_| (head.clone(), Vec::new())).find(NAME, false), Err(expected));
+    }
+}
+
+#[test]
+fn a_failing_server_is_a_network_error() {
+    for head in ["503 Service Unavailable", "is not what this speaks"] {
+        let error = Mock::new(move |_| (head.to_owned(), Vec::new())).find(NAME, false).unwrap_err();
+        assert!(matches!(error, Error::Network { .. }), "{error}");
+    }
+}
+
+#[test]
+fn a_download_that_breaks_off_is_not_cached() {
+    let (model, broken) = (TinyModel::plain(), Arc::new(Mutex::new(true)));
+    let is_broken = Arc::clone(&broken);
+    let mock = Mock::new(move |file| {
+        let (head, mut body) = serve(&model, file);
+        if file == "model.safetensors" && *is_broken.lock().unwrap() {
+            body.truncate(1000);
+        }
+        (head, body)
+    });
+    assert!(matches!(mock.find(NAME, false), Err(Error::Network { .. })));
+    assert!(matches!(mock.find(NAME, true), Err(Error::Offline { .. })));
+    *broken.lock().unwrap() = false;
+    Decoder::load(&mock.find(NAME, false).unwrap(), &LoadOptions::default()).unwrap();
+}
+
+#[test]
+fn an_unsupported_architecture_is_refused_before_its_weights_are_fetched() {
+    let mock = Mock::serving(TinyModel::new(json!({ "model_type": "bert", "architectures": null })));
+    assert_eq!(mock.find(NAME, false), Err(Error::UnsupportedArchitecture { architecture: "bert".into() }));
+    assert!(mock.take_requests().iter().all(|request| request.contains(CONFIG)));
+}
+
+#[test]
+fn a_name_that_cannot_be_a_hub_id_is_never_sent() {
+    let mock = Mock::serving(TinyModel::plain());
+    for name in ["", "./models/tiny", "/models/tiny", "a/b/c", "owner/..", "owner/tiny?x=1", "owner/"] {
+        assert_eq!(mock.find(name, false), Err(Error::UnknownModel { name: name.into() }));
+    }
+    assert!(mock.take_requests().is_empty());
+}
