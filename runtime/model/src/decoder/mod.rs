@@ -11,7 +11,7 @@ use candle_core::DType;
 
 use self::network::Network;
 use self::runner::Runner;
-use crate::kernels::{Kernels, TensorKernels};
+use crate::kernels::{CpuKernels, Kernels, TensorKernels};
 use crate::load::{Config, Weights};
 use crate::{CacheId, Choice, Device, Error, LoadOptions, Model, ModelFiles, Pick, Precision, Result, Span};
 
@@ -41,7 +41,7 @@ impl Decoder {
         let weights = Weights::open(&files.weights)?;
         let (device, handle) = open(options.device, options.precision)?;
         let precision = match (options.precision, device) {
-            (Precision::Auto, Device::Cpu) => Precision::F32,
+            (Precision::Auto, Device::Cpu) => Precision::Int8,
             (Precision::Auto, _) => Precision::Bf16,
             (Precision::Bf16, Device::Cpu) => return Err(wrong_precision("Int8, F32 or F16 on the CPU")),
             (Precision::Int8, Device::Cuda(_) | Device::Metal(_)) => {
@@ -53,7 +53,10 @@ impl Decoder {
         let model = match precision {
             Precision::Bf16 => assemble(&config, tensors(DType::BF16), weights)?,
             Precision::F16 => assemble(&config, tensors(DType::F16), weights)?,
-            _ => assemble(&config, tensors(DType::F32), weights)?,
+            Precision::F32 => assemble(&config, tensors(DType::F32), weights)?,
+            Precision::Int8 | Precision::Auto => {
+                assemble(&config, CpuKernels::new(&config, options.threads)?, weights)?
+            }
         };
         tracing::debug!(%device, ?precision, "loaded the model");
         Ok(Self { model, device, precision })

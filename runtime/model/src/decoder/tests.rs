@@ -9,7 +9,7 @@ use crate::*;
 type Logits = Vec<Vec<f32>>;
 
 /// Each kernel set, and how far the way that rows are packed may move its logits.
-const KERNELS: [(Precision, f32); 2] = [(Precision::F32, 1e-3), (Precision::Auto, 1e-3)];
+const KERNELS: [(Precision, f32); 2] = [(Precision::F32, 1e-3), (Precision::Int8, 0.0)];
 
 /// candle-transformers' logits after each token.
 fn reference(files: &ModelFiles, tokens: &[u32]) -> Logits {
@@ -68,9 +68,16 @@ fn lower_precisions_stay_near_f32() {
     let (tiny, tokens) = (TinyModel::plain(), tokens(1, 70));
     let logits = |precision| chunked(&mut tiny.load(precision).unwrap(), &tokens, 70);
     let exact = logits(Precision::F32);
-    // The logits' standard deviation is about 1.3.
-    assert_within(0.05, &logits(Precision::F16), &exact);
-    assert_within(0.3, &logits(Precision::Auto), &exact);
+    let relative_error = |precision| {
+        let (exact, near) = (exact.concat(), logits(precision).concat());
+        let error: f32 = exact.iter().zip(near).map(|(exact, near)| (exact - near).powi(2)).sum();
+        (error / exact.iter().map(|exact| exact.powi(2)).sum::<f32>()).sqrt()
+    };
+    // Each of the nine 8-bit products is off by about 1%, and random weights amplify that.
+    for (precision, limit) in [(Precision::F16, 0.01), (Precision::Int8, 0.06)] {
+        let error = relative_error(precision);
+        assert!(error < limit, "{precision:?}: {error}");
+    }
 }
 
 #[test]
@@ -152,7 +159,7 @@ fn choosing_under_a_mask_equals_choosing_from_all_the_logits() {
 
 #[test]
 fn a_refused_call_changes_no_cache() {
-    let mut model = TinyModel::plain().load(Precision::Auto).unwrap();
+    let mut model = TinyModel::plain().load(Precision::Int8).unwrap();
     let text = tokens(6, CONTEXT_LEN + 1);
     let expected = chunked(&mut model, &text[..3], 3);
     let [cache, other, released] = [(); 3].map(|()| model.create_cache().unwrap());
@@ -193,5 +200,21 @@ mod real_model {
         for chunk in [7, tokens.len()] {
             assert_within(1e-3, &chunked(&mut model, &tokens, chunk), &expected);
         }
+
+        let with_threads = |threads| LoadOptions { threads: Some(threads), ..on_cpu(Precision::Int8) };
+        let quantized = chunked(&mut Decoder::load(&files, &with_threads(1)).unwrap(), &tokens, tokens.len());
+        let mut model = Decoder::load(&files, &with_threads(3)).unwrap();
+        for chunk in [1, 7] {
+            assert_within(0.0, &chunked(&mut model, &tokens, chunk), &quantized);
+        }
+        let divergence = mean_divergence(expected, quantized).unwrap();
+        assert!(divergence < 0.01, "{divergence}");
+    }
+
+    fn mean_divergence(exact: Logits, near: Logits) -> candle_core::Result<f32> {
+        let log_softmax =
+            |rows| candle_nn::ops::log_softmax(&Tensor::new(rows, &candle_core::Device::Cpu)?, 1);
+        let (exact, near) = (log_softmax(exact)?, log_softmax(near)?);
+        (exact.exp()? * (exact - near)?)?.sum(1)?.mean_all()?.to_scalar()
     }
 }

@@ -1,7 +1,9 @@
 //! The operations that the decoder is written in, and their two implementations.
 
+mod cpu;
 mod tensor;
 
+pub(crate) use cpu::CpuKernels;
 pub(crate) use tensor::TensorKernels;
 
 use crate::Result;

@@ -1,0 +1,233 @@
+//! The tuned CPU kernels: 8-bit weights and activations, and f16 keys and values.
+//!
+//! A pass is bound by memory, so each weight is read once however many rows the pass has. A row's results
+//! are the same to the bit whatever shares its pass, and however many threads run it.
+
+mod attention;
+mod cache;
+mod matrix;
+mod pool;
+mod product;
+mod quantize;
+mod rows;
+mod simd;
+#[cfg(test)]
+mod tests;
+
+use self::attention::Attention;
+use self::cache::{Cache, Layout};
+use self::matrix::{Arena, FloatRow, Matrix, STRIP, Widen};
+use self::pool::{Disjoint, MAX_THREADS, Pool};
+use self::product::{Finish, Product};
+use self::quantize::{BLOCK, InputBlock, Norm, QuantizeRow};
+use self::rows::Rows;
+use self::simd::{Isa, MAX_LANES};
+use super::{Angles, Kernels, Segment};
+use crate::load::{Config, Stored};
+use crate::{Error, Result};
+
+pub(crate) struct CpuKernels {
+    config: Config,
+    isa: Isa,
+    pool: Pool,
+    arena: Arena,
+    /// The quantized rows of the product at hand.
+    inputs: Vec<InputBlock>,
+    /// The memory of spent rows, for the next ones to take over.
+    spare: Vec<Vec<f32>>,
+}
+
+impl CpuKernels {
+    pub(crate) fn new(config: &Config, threads: Option<usize>) -> Result<Self> {
+        let threads = threads.unwrap_or_else(|| {
+            let allowed = std::thread::available_parallelism().map_or(1, usize::from);
+            candle_core::utils::get_num_threads().min(allowed).min(MAX_THREADS)
+        });
+        if !(1..=MAX_THREADS).contains(&threads) {
+            return Err(Error::InvalidOption { option: "threads", expected: "from 1 to 1024" });
+        }
+        let pool =
+            Pool::new(threads).map_err(|error| Error::Compute(format!("no thread would start: {error}")))?;
+        let isa = Isa::available().next().unwrap_or(Isa::Portable);
+        tracing::debug!(?isa, threads, "chose the CPU kernels");
+        let (inputs, spare) = Default::default();
+        Ok(Self { config: config.clone(), isa, pool, arena: Arena::default(), inputs, spare })
+    }
+
+    fn quantize_matrix<'a>(
+        &mut self,
+        outputs: usize,
+        inputs: usize,
+        row: &(dyn Fn(usize) -> Option<FloatRow<'a>> + Sync),
+    ) -> Result<Matrix> {
+        Matrix::quantize((self.isa, &mut self.pool, &mut self.arena), outputs.div_ceil(STRIP), inputs, row)
+            .map_err(|error| Error::Compute(format!("no memory for the weights: {error}")))
+    }
+
+    fn new_rows(&mut self, count: usize, width: usize) -> Rows {
+        Rows::new(self.spare.pop().unwrap_or_default(), count, width)
+    }
+
+    fn recycle(&mut self, rows: Rows) {
+        // A layer has at most two sets of short-lived rows at once.
+        self.spare.truncate(1);
+        self.spare.push(rows.into_memory());
+    }
+
+    /// Fills `self.inputs` from `x`.
+    fn quantize_rows(&mut self, x: &Rows, norm: Option<&Norm>) {
+        let (isa, blocks) = (self.isa, x.stride() / BLOCK);
+        self.inputs.resize(x.count() * blocks, InputBlock::default());
+        let inputs = Disjoint::new(&mut self.inputs);
+        self.pool.run(x.count(), &|row, _| {
+            // SAFETY: each task has its own row.
+            let blocks = unsafe { inputs.part(row * blocks..(row + 1) * blocks) };
+            isa.run(QuantizeRow { row: x.row_with_slack(row), norm, blocks });
+        });
+    }
+
+    /// Multiplies `self.inputs` by the listed strips of `matrix`, or by all of them.
+    fn multiply(&mut self, matrix: &Matrix, strips: Option<&[usize]>, finish: Finish, output: &mut Rows) {
+        let (isa, inputs, stride) = (self.isa, &self.inputs, output.stride());
+        assert!(inputs.len() == output.count() * matrix.blocks && matrix.strips * finish.width() == stride);
+        let output = &output.disjoint();
+        self.pool.run(strips.map_or(matrix.strips, <[_]>::len), &|task, _| {
+            let strip = strips.map_or(task, |strips| strips[task]);
+            let column = strip * finish.width();
+            isa.run(Product { panels: matrix.strip(strip), inputs, finish, output, stride, column });
+        });
+    }
+
+    fn apply(
+        &mut self,
+        x: &Rows,
+        norm: &Norm,
+        matrix: &Matrix,
+        strips: Option<&[usize]>,
+        finish: Finish,
+    ) -> Rows {
+        self.quantize_rows(x, Some(norm));
+        let mut output = self.new_rows(x.count(), matrix.strips * finish.width());
+        self.multiply(matrix, strips, finish, &mut output);
+        output
+    }
+}
+
+/// The weights of one output of a stored matrix, if it has that many.
+fn float_row(stored: &Stored, output: usize) -> Option<FloatRow<'_>> {
+    let bytes = stored.bytes.chunks_exact(stored.bytes.len() / stored.shape[0]).nth(output)?;
+    Some(FloatRow { bytes, dtype: stored.dtype })
+}
+
+impl Kernels for CpuKernels {
+    type Rows = Rows;
+    type Matrix = Matrix;
+    type Norm = Norm;
+    type Cache = Cache;
+    type Positions = Angles;
+
+    const MAX_ROWS: usize = 192;
+
+    fn matrix(&mut self, parts: &[Stored]) -> Result<Matrix> {
+        let outputs = parts.iter().map(|part| part.shape[0]).sum();
+        self.quantize_matrix(outputs, parts[0].shape[1], &|mut output| {
+            parts.iter().find_map(|part| {
+                let row = float_row(part, output);
+                output = output.saturating_sub(part.shape[0]);
+                row
+            })
+        })
+    }
+
+    fn gated_matrix(&mut self, gate_and_up: &[Stored; 2]) -> Result<Matrix> {
+        let (shape, half) = (&gate_and_up[0].shape, Finish::Gate.width());
+        self.quantize_matrix(2 * shape[0].next_multiple_of(BLOCK), shape[1], &|output| {
+            float_row(&gate_and_up[output / half % 2], output / STRIP * half + output % half)
+        })
+    }
+
+    fn norm(&mut self, weight: &Stored) -> Result<Norm> {
+        let width = weight.shape[0];
+        let mut gains = vec![0.0; width.next_multiple_of(BLOCK) + MAX_LANES];
+        self.isa
+            .run(Widen { row: FloatRow { bytes: &weight.bytes, dtype: weight.dtype }, floats: &mut gains });
+        Ok(Norm { gains, width, eps: self.config.norm_eps })
+    }
+
+    fn fork(&mut self, cache: &Cache, len: usize) -> Result<Cache> {
+        Ok(cache.fork(len))
+    }
+
+    fn begin(&mut self, segments: &mut [Segment<'_, Cache>], angles: Angles) -> Result<Angles> {
+        let layout = Layout::new(&self.config);
+        segments.iter_mut().for_each(|segment| segment.cache.resize(segment.start + segment.rows, &layout));
+        Ok(angles)
+    }
+
+    fn embed(&mut self, table: &Matrix, tokens: &[u32]) -> Result<Rows> {
+        let width = self.config.hidden;
+        let mut rows = Rows::new(Vec::new(), tokens.len(), width);
+        let (stride, all) = (rows.stride(), rows.disjoint());
+        self.pool.run(tokens.len(), &|row, _| {
+            // SAFETY: each task has its own row.
+            table.read_row(tokens[row] as usize, unsafe { all.part(row * stride..row * stride + width) });
+        });
+        Ok(rows)
+    }
+
+    fn project(&mut self, x: &Rows, norm: &Norm, matrix: &Matrix) -> Result<Rows> {
+        Ok(self.apply(x, norm, matrix, None, Finish::Store))
+    }
+
+    fn gate(&mut self, x: &Rows, norm: &Norm, gated: &Matrix) -> Result<Rows> {
+        Ok(self.apply(x, norm, gated, None, Finish::Gate))
+    }
+
+    fn accumulate(&mut self, residual: &mut Rows, matrix: &Matrix, x: Rows) -> Result<()> {
+        self.quantize_rows(&x, None);
+        self.multiply(matrix, None, Finish::Add, residual);
+        self.recycle(x);
+        Ok(())
+    }
+
+    fn attend(
+        &mut self,
+        qkv: Rows,
+        layer: usize,
+        segments: &mut [Segment<'_, Cache>],
+        angles: &Angles,
+    ) -> Result<Rows> {
+        let mut output = self.new_rows(qkv.count(), self.config.heads * self.config.head_dim);
+        let attention =
+            Attention { config: &self.config, layout: Layout::new(&self.config), layer, qkv: &qkv, angles };
+        attention.store(self.isa, &mut self.pool, segments);
+        attention.attend(self.isa, &mut self.pool, segments, &mut output);
+        self.recycle(qkv);
+        Ok(output)
+    }
+
+    fn select(&mut self, parts: &[Rows], rows: &[usize]) -> Result<Rows> {
+        let all: Vec<&[f32]> =
+            parts.iter().flat_map(|part| (0..part.count()).map(|row| part.row(row))).collect();
+        let mut selected = Rows::new(Vec::new(), rows.len(), parts[0].stride());
+        rows.iter().enumerate().for_each(|(to, &from)| selected.row_mut(to).copy_from_slice(all[from]));
+        Ok(selected)
+    }
+
+    fn logits(
+        &mut self,
+        x: Rows,
+        norm: &Norm,
+        head: &Matrix,
+        needed: Option<&[u32]>,
+        read: &mut dyn FnMut(&[f32]) -> Result<()>,
+    ) -> Result<()> {
+        let strips: Option<Vec<usize>> =
+            needed.map(|mask| (0..head.strips.min(mask.len())).filter(|&strip| mask[strip] != 0).collect());
+        let logits = self.apply(&x, norm, head, strips.as_deref(), Finish::Store);
+        let outcome =
+            (0..logits.count()).try_for_each(|row| read(&logits.row(row)[..self.config.vocab_size]));
+        self.recycle(logits);
+        outcome
+    }
+}

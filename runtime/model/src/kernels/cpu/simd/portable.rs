@@ -1,0 +1,92 @@
+//! The vector operations as plain loops over arrays, for processors with no layer of their own.
+
+use std::array::from_fn;
+
+use half::f16;
+
+use super::Simd;
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::kernels::cpu) struct Portable<const N: usize>;
+
+/// Defines methods of [`Simd`] by what they do to one lane of each argument.
+macro_rules! lanewise {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $output:ty { $lane:expr })*) => {$(
+        #[inline]
+        fn $name(self, $($argument: [$type; N]),*) -> [$output; N] {
+            from_fn(|lane| {
+                $(let $argument = $argument[lane];)*
+                $lane
+            })
+        }
+    )*};
+}
+
+impl<const N: usize> Simd for Portable<N> {
+    type Floats = [f32; N];
+    type Words = [u32; N];
+
+    const LANES: usize = N;
+
+    lanewise! {
+        fn add(a: f32, b: f32) -> f32 { a + b }
+        fn sub(a: f32, b: f32) -> f32 { a - b }
+        fn mul(a: f32, b: f32) -> f32 { a * b }
+        fn div(a: f32, b: f32) -> f32 { a / b }
+        fn mul_add(a: f32, b: f32, c: f32) -> f32 { a * b + c }
+        fn max(a: f32, b: f32) -> f32 { if a > b { a } else { b } }
+        fn min(a: f32, b: f32) -> f32 { if a < b { a } else { b } }
+        fn sqrt(a: f32) -> f32 { a.sqrt() }
+        fn as_words(a: f32) -> u32 { a.to_bits() }
+        fn as_floats(a: u32) -> f32 { f32::from_bits(a) }
+        fn add_words(a: u32, b: u32) -> u32 { a.wrapping_add(b) }
+        fn and(a: u32, b: u32) -> u32 { a & b }
+        fn xor(a: u32, b: u32) -> u32 { a ^ b }
+        fn dot(sums: u32, weights: u32, inputs: u32) -> u32 {
+            (0..32).step_by(8).fold(sums, |sum, shift| {
+                sum.wrapping_add_signed(i32::from((weights >> shift) as u8) * i32::from((inputs >> shift) as i8))
+            })
+        }
+        fn negate_sums(sums: u32) -> u32 { sums.wrapping_neg() }
+        fn sums_to_floats(sums: u32) -> f32 { sums as i32 as f32 }
+    }
+
+    fn splat(self, value: f32) -> [f32; N] {
+        [value; N]
+    }
+
+    fn splat_word(self, value: u32) -> [u32; N] {
+        [value; N]
+    }
+
+    fn shift_left(self, a: [u32; N], bits: i32) -> [u32; N] {
+        a.map(|lane| lane << bits)
+    }
+
+    unsafe fn load(self, from: *const f32) -> [f32; N] {
+        // SAFETY: the caller vouches for `N` elements.
+        unsafe { from.cast::<[f32; N]>().read_unaligned() }
+    }
+
+    unsafe fn load_f16(self, from: *const u16) -> [f32; N] {
+        // SAFETY: the caller vouches for `N` elements.
+        unsafe { from.cast::<[f16; N]>().read_unaligned() }.map(f16::to_f32)
+    }
+
+    unsafe fn load_bf16(self, from: *const u16) -> [f32; N] {
+        // SAFETY: the caller vouches for `N` elements.
+        unsafe { from.cast::<[u16; N]>().read_unaligned() }.map(|bits| f32::from_bits(u32::from(bits) << 16))
+    }
+
+    unsafe fn store(self, to: *mut f32, a: [f32; N]) {
+        // SAFETY: the caller vouches for `N` elements.
+        unsafe { to.cast::<[f32; N]>().write_unaligned(a) }
+    }
+
+    unsafe fn store_f16(self, to: *mut u16, a: [f32; N]) {
+        // SAFETY: the caller vouches for `N` elements.
+        unsafe { to.cast::<[f16; N]>().write_unaligned(a.map(f16::from_f32)) }
+    }
+
+    fn prefetch(self, _address: *const u8) {}
+}

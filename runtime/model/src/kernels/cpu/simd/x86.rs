@@ -1,0 +1,117 @@
+//! The vector operations on x86-64: AVX2, and AVX-512 with VNNI.
+
+use std::arch::x86_64::*;
+
+use super::{Kernel, Simd};
+
+/// Defines the proof that the processor has `$feature`s, and the way into code compiled for them.
+macro_rules! instruction_set {
+    ($name:ident: $($feature:tt),*) => {
+        #[derive(Debug, Clone, Copy)]
+        pub(in crate::kernels::cpu) struct $name(());
+
+        impl $name {
+            pub(super) fn detect() -> Option<Self> {
+                ($(is_x86_feature_detected!($feature))&&*).then_some(Self(()))
+            }
+
+            pub(super) fn enter(self, kernel: impl Kernel) {
+                $(#[target_feature(enable = $feature)])*
+                fn compiled(simd: $name, kernel: impl Kernel) {
+                    kernel.run(simd);
+                }
+                // SAFETY: `detect` found the features.
+                unsafe { compiled(self, kernel) }
+            }
+        }
+    };
+}
+
+instruction_set!(Avx2: "avx2", "fma", "f16c");
+instruction_set!(Avx512: "avx512f", "avx512bw", "avx512vl", "avx512vnni");
+
+impl Simd for Avx2 {
+    type Floats = __m256;
+    type Words = __m256i;
+
+    const LANES: usize = 8;
+    // Widening each product to 32 bits would take a second multiplication, and halve the speed.
+    const NARROW_SUMS: bool = true;
+
+    operations! {
+        fn splat(value: f32) -> __m256 { _mm256_set1_ps(value) }
+        @unsafe fn load(from: *const f32) -> __m256 { _mm256_loadu_ps(from) }
+        @unsafe fn load_f16(from: *const u16) -> __m256 { _mm256_cvtph_ps(_mm_loadu_si128(from.cast())) }
+        @unsafe fn load_bf16(from: *const u16) -> __m256 {
+            _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
+        }
+        @unsafe fn store(to: *mut f32, a: __m256) { _mm256_storeu_ps(to, a) }
+        @unsafe fn store_f16(to: *mut u16, a: __m256) {
+            _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(a))
+        }
+        fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
+        fn sub(a: __m256, b: __m256) -> __m256 { _mm256_sub_ps(a, b) }
+        fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
+        fn div(a: __m256, b: __m256) -> __m256 { _mm256_div_ps(a, b) }
+        fn mul_add(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
+        fn max(a: __m256, b: __m256) -> __m256 { _mm256_max_ps(a, b) }
+        fn min(a: __m256, b: __m256) -> __m256 { _mm256_min_ps(a, b) }
+        fn sqrt(a: __m256) -> __m256 { _mm256_sqrt_ps(a) }
+        fn as_words(a: __m256) -> __m256i { _mm256_castps_si256(a) }
+        fn as_floats(a: __m256i) -> __m256 { _mm256_castsi256_ps(a) }
+        fn splat_word(value: u32) -> __m256i { _mm256_set1_epi32(value as i32) }
+        fn add_words(a: __m256i, b: __m256i) -> __m256i { _mm256_add_epi32(a, b) }
+        fn and(a: __m256i, b: __m256i) -> __m256i { _mm256_and_si256(a, b) }
+        fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }
+        fn shift_left(a: __m256i, bits: i32) -> __m256i { _mm256_sll_epi32(a, _mm_cvtsi32_si128(bits)) }
+        fn dot(sums: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
+            _mm256_add_epi16(sums, _mm256_maddubs_epi16(weights, inputs))
+        }
+        fn negate_sums(sums: __m256i) -> __m256i { _mm256_sub_epi16(_mm256_setzero_si256(), sums) }
+        fn sums_to_floats(sums: __m256i) -> __m256 {
+            _mm256_cvtepi32_ps(_mm256_madd_epi16(sums, _mm256_set1_epi16(1)))
+        }
+        fn prefetch(address: *const u8) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}
+
+impl Simd for Avx512 {
+    type Floats = __m512;
+    type Words = __m512i;
+
+    const LANES: usize = 16;
+
+    operations! {
+        fn splat(value: f32) -> __m512 { _mm512_set1_ps(value) }
+        @unsafe fn load(from: *const f32) -> __m512 { _mm512_loadu_ps(from) }
+        @unsafe fn load_f16(from: *const u16) -> __m512 { _mm512_cvtph_ps(_mm256_loadu_si256(from.cast())) }
+        @unsafe fn load_bf16(from: *const u16) -> __m512 {
+            _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))
+        }
+        @unsafe fn store(to: *mut f32, a: __m512) { _mm512_storeu_ps(to, a) }
+        @unsafe fn store_f16(to: *mut u16, a: __m512) {
+            _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(a))
+        }
+        fn add(a: __m512, b: __m512) -> __m512 { _mm512_add_ps(a, b) }
+        fn sub(a: __m512, b: __m512) -> __m512 { _mm512_sub_ps(a, b) }
+        fn mul(a: __m512, b: __m512) -> __m512 { _mm512_mul_ps(a, b) }
+        fn div(a: __m512, b: __m512) -> __m512 { _mm512_div_ps(a, b) }
+        fn mul_add(a: __m512, b: __m512, c: __m512) -> __m512 { _mm512_fmadd_ps(a, b, c) }
+        fn max(a: __m512, b: __m512) -> __m512 { _mm512_max_ps(a, b) }
+        fn min(a: __m512, b: __m512) -> __m512 { _mm512_min_ps(a, b) }
+        fn sqrt(a: __m512) -> __m512 { _mm512_sqrt_ps(a) }
+        fn as_words(a: __m512) -> __m512i { _mm512_castps_si512(a) }
+        fn as_floats(a: __m512i) -> __m512 { _mm512_castsi512_ps(a) }
+        fn splat_word(value: u32) -> __m512i { _mm512_set1_epi32(value as i32) }
+        fn add_words(a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi32(a, b) }
+        fn and(a: __m512i, b: __m512i) -> __m512i { _mm512_and_si512(a, b) }
+        fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
+        fn shift_left(a: __m512i, bits: i32) -> __m512i { _mm512_sll_epi32(a, _mm_cvtsi32_si128(bits)) }
+        fn dot(sums: __m512i, weights: __m512i, inputs: __m512i) -> __m512i {
+            _mm512_dpbusd_epi32(sums, weights, inputs)
+        }
+        fn negate_sums(sums: __m512i) -> __m512i { _mm512_sub_epi32(_mm512_setzero_si512(), sums) }
+        fn sums_to_floats(sums: __m512i) -> __m512 { _mm512_cvtepi32_ps(sums) }
+        fn prefetch(address: *const u8) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}

@@ -1,0 +1,198 @@
+//! Checks every instruction set of this processor, and the emulated wide one, against plain arithmetic.
+
+use candle_core::DType;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::quantize::{ZERO_WEIGHTS, restore};
+use super::*;
+
+type Vectors = Vec<Vec<f32>>;
+
+const EPS: f32 = 1e-5;
+
+fn all_kernels(heads: usize, kv_heads: usize, head_dim: usize) -> impl Iterator<Item = CpuKernels> {
+    let config = Config {
+        vocab_size: 1,
+        context_len: 1000,
+        layers: 2,
+        hidden: 1,
+        intermediate: 1,
+        heads,
+        kv_heads,
+        head_dim,
+        norm_eps: EPS,
+        tied_head: true,
+        rope_frequencies: Vec::new(),
+    };
+    Isa::available().map(move |isa| CpuKernels { isa, ..CpuKernels::new(&config, Some(2)).unwrap() })
+}
+
+fn random(seed: u64, count: usize, width: usize) -> Vectors {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    (0..count).map(|_| (0..width).map(|_| rng.random_range(-1.0..1.0)).collect()).collect()
+}
+
+fn stored(vectors: &[Vec<f32>], shape: &[usize]) -> Stored {
+    let bytes: Vec<u8> = vectors.concat().iter().flat_map(|number| number.to_le_bytes()).collect();
+    let mut map = memmap2::MmapMut::map_anon(bytes.len()).unwrap();
+    map.copy_from_slice(&bytes);
+    Stored { bytes: map.make_read_only().unwrap(), dtype: DType::F32, shape: shape.to_vec() }
+}
+
+fn rows(vectors: &[Vec<f32>]) -> Rows {
+    let mut rows = Rows::new(vec![f32::NAN; 50_000], vectors.len(), vectors[0].len());
+    vectors
+        .iter()
+        .enumerate()
+        .for_each(|(row, vector)| rows.row_mut(row)[..vector.len()].copy_from_slice(vector));
+    rows
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>() as f32
+}
+
+fn length(a: &[f32]) -> f32 {
+    dot(a, a).sqrt()
+}
+
+/// The numbers that a row of quantized inputs stands for.
+fn restored(blocks: &[InputBlock]) -> Vec<f32> {
+    let numbers =
+        |block: &InputBlock| restore(block.steps.map(|step| step ^ ZERO_WEIGHTS), block.scale * 32.0);
+    let blocks: Vec<_> = blocks.iter().map(numbers).collect();
+    (0..BLOCK).flat_map(|index| blocks.iter().map(move |block| block[index])).collect()
+}
+
+/// Vectors of one block that come out of the rotation flat, spiked or lopsided, and so reach each limit
+/// of the quantizer when multiplied by themselves or by their negatives.
+fn extremes() -> Vectors {
+    let shapes: [fn(usize) -> bool; 7] = [
+        |_| true,
+        |at| at == 0,
+        |at| at < 2,
+        |at| at < 4,
+        |at| at % 4 < 2,
+        |at| at % 4 == 3,
+        |at| at % 16 < 2,
+    ];
+    let unrotated = |shape: fn(usize) -> bool, byte: u8| {
+        let word = |step| {
+            u32::from_le_bytes(std::array::from_fn(|at| if shape(step * 4 + at) { byte } else { 128 }))
+        };
+        restore(std::array::from_fn(word), 1.0).to_vec()
+    };
+    let mut vectors: Vectors =
+        shapes.iter().flat_map(|&shape| [unrotated(shape, 255), unrotated(shape, 1)]).collect();
+    vectors.push(vec![0.0; BLOCK]);
+    vectors
+}
+
+#[test]
+fn products_are_exact_for_the_rounded_numbers_and_near_the_true_ones() {
+    let mut cases: Vec<_> =
+        [1, 32, 120, 576, 1000].map(|width| (random(1, 70, width), random(2, 13, width))).into();
+    cases.extend((1..=7).map(|count| (random(3, 33, 64), random(4, count, 64))));
+    cases.extend([(extremes(), extremes()), (random(5, 200, 32), random(5, 200, 32))]);
+    for mut kernels in all_kernels(1, 1, 2) {
+        for (weights, inputs) in &cases {
+            let (outputs, width) = (weights.len(), weights[0].len());
+            let matrix = kernels.matrix(&[stored(weights, &[outputs, width])]).unwrap();
+            let mut sums = rows(&vec![vec![0.0; outputs]; inputs.len()]);
+            kernels.accumulate(&mut sums, &matrix, rows(inputs)).unwrap();
+
+            let rounded_inputs: Vectors = kernels.inputs.chunks(matrix.blocks).map(restored).collect();
+            for (output, weights) in weights.iter().enumerate() {
+                let mut rounded = vec![0.0; matrix.blocks * BLOCK];
+                matrix.read_row(output, &mut rounded);
+                for (row, input) in inputs.iter().enumerate() {
+                    let error = |expected: f32| (sums.row(row)[output] - expected).abs();
+                    let size = length(weights) * length(input);
+                    let case = (kernels.isa, width, row, output);
+                    assert!(error(dot(&rounded, &rounded_inputs[row])) <= 1e-5 * size, "{case:?}");
+                    assert!(error(dot(weights, input)) <= 0.03 * size, "{case:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_gate_follows_its_formula() {
+    let (width, outputs) = (120, 50);
+    let (gates, ups) = (random(1, outputs, width), random(2, outputs, width));
+    let (inputs, gains) = (random(3, 8, width), random(4, 1, width));
+    for mut kernels in all_kernels(1, 1, 2) {
+        let parts = [&gates, &ups].map(|weights| stored(weights, &[outputs, width]));
+        let (plain, gated) = (kernels.matrix(&parts).unwrap(), kernels.gated_matrix(&parts).unwrap());
+        let norm = kernels.norm(&stored(&gains, &[width])).unwrap();
+        let projected = kernels.project(&rows(&inputs), &norm, &plain).unwrap();
+        let activated = kernels.gate(&rows(&inputs), &norm, &gated).unwrap();
+        for (row, input) in inputs.iter().enumerate() {
+            let rms = (dot(input, input) / width as f32 + EPS).sqrt();
+            let normed: Vec<f32> = input.iter().zip(&gains[0]).map(|(x, gain)| x / rms * gain).collect();
+            for output in 0..outputs {
+                let (gate, up) = (projected.row(row)[output], projected.row(row)[outputs + output]);
+                assert!((gate - dot(&gates[output], &normed)).abs() < 0.2, "{:?}", kernels.isa);
+                let expected = gate / (1.0 + (-gate).exp()) * up;
+                assert!(
+                    (activated.row(row)[output] - expected).abs() <= 1e-5 * expected.abs(),
+                    "{:?}",
+                    kernels.isa
+                );
+            }
+        }
+    }
+}
+
+/// Attention by its definition, for the last row of `qkv`.
+fn plain_attention(config: &Config, qkv: &[Vec<f32>], radians: &[Vec<f32>]) -> Vec<f32> {
+    let Config { heads, kv_heads, head_dim, .. } = *config;
+    let head = |row: usize, head: usize| &qkv[row][head * head_dim..][..head_dim];
+    let rotated = |row: usize, index: usize| -> Vec<f32> {
+        let (x, y) = head(row, index).split_at(head_dim / 2);
+        let pairs = x.iter().zip(y).zip(&radians[row]);
+        let first = pairs.clone().map(|((x, y), angle)| x * angle.cos() - y * angle.sin());
+        first.chain(pairs.map(|((x, y), angle)| x * angle.sin() + y * angle.cos())).collect()
+    };
+    let attend = |index: usize| {
+        let (query, key_head) = (rotated(qkv.len() - 1, index), heads + index / (heads / kv_heads));
+        let weight = |row| (dot(&query, &rotated(row, key_head)) / (head_dim as f32).sqrt()).exp();
+        let weights: Vec<f32> = (0..qkv.len()).map(weight).collect();
+        let values =
+            move |dim| (0..qkv.len()).map(|row| head(row, key_head + kv_heads)[dim]).collect::<Vec<_>>();
+        (0..head_dim).map(move |dim| dot(&weights, &values(dim)) / weights.iter().sum::<f32>())
+    };
+    (0..heads).flat_map(attend).collect()
+}
+
+#[test]
+fn attention_follows_its_definition_to_the_same_bits_in_any_chunks() {
+    for (heads, kv_heads, head_dim) in [(6, 2, 64), (2, 2, 20), (7, 1, 96)] {
+        let (qkv, radians) = (random(1, 70, (heads + 2 * kv_heads) * head_dim), random(2, 70, head_dim / 2));
+        for mut kernels in all_kernels(heads, kv_heads, head_dim) {
+            let mut attend_in_chunks = |chunk: usize| {
+                let (mut cache, mut results) = (Cache::default(), Vectors::new());
+                for (qkv, radians) in qkv.chunks(chunk).zip(radians.chunks(chunk)) {
+                    let segments =
+                        &mut [Segment { cache: &mut cache, start: results.len(), rows: qkv.len() }];
+                    let (sin, cos) = radians.concat().into_iter().map(f32::sin_cos).unzip();
+                    let angles = kernels.begin(segments, Angles { cos, sin }).unwrap();
+                    let output = kernels.attend(rows(qkv), 1, segments, &angles).unwrap();
+                    results.extend((0..qkv.len()).map(|row| output.row(row).to_vec()));
+                }
+                results
+            };
+            let results = attend_in_chunks(70);
+            for chunk in [1, 2, 5, 33] {
+                assert!(attend_in_chunks(chunk) == results);
+            }
+            for row in [0, 1, 15, 31, 32, 69] {
+                let expected = plain_attention(&kernels.config, &qkv[..=row], &radians);
+                let near = results[row].iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-3);
+                assert!(near, "{:?}, row {row}", kernels.isa);
+            }
+        }
+    }
+}
