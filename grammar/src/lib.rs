@@ -1,14 +1,25 @@
 //! JSON grammars for Rust types, and token masks that hold a language model to them.
 
+mod format;
 mod table;
+pub use format::Format;
 pub use table::{State, Table, TableError};
+
+#[cfg(feature = "pattern")]
+mod pattern;
+#[cfg(feature = "pattern")]
+pub use pattern::PatternError;
 
 #[cfg(feature = "matcher")]
 mod error;
 #[cfg(feature = "matcher")]
 mod grammar;
 #[cfg(feature = "matcher")]
+mod link;
+#[cfg(feature = "matcher")]
 pub mod rules;
+#[cfg(feature = "matcher")]
+pub mod shape;
 
 #[cfg(feature = "matcher")]
 pub use {

@@ -1,1 +1,37 @@
-//! The derive macro of sconce.
+//! The derive macro of sconce. Use it through the `sconce` crate, which documents it.
+
+mod errors;
+mod expand;
+mod model;
+mod parse;
+
+use proc_macro::TokenStream;
+use syn::{DeriveInput, parse_macro_input};
+
+/// Makes a type something that a model can be asked for. It also needs `#[derive(serde::Deserialize)]`.
+///
+/// Doc comments are shown to the model, serde's attributes are honoured, and `#[structured(..)]` adds
+/// constraints that hold for every generated value:
+///
+/// | attribute | meaning |
+/// |---|---|
+/// | `len = 1..=8` | the number of characters, items or entries |
+/// | `range = 0.0..1.0` | the value of a number |
+/// | `pattern = "[A-Z]{3}"` | a regular expression that the whole string matches |
+/// | `format = "date"` | a named format |
+/// | `item(..)`, `key(..)` | constraints on the items of a collection, or the keys of a map |
+/// | `validate = path` | a `fn(&T) -> Result<(), impl Display>`, run on the finished value |
+/// | `atomic` | streams show the value only once it is whole |
+/// | `as = Type` | generate the JSON of another type |
+/// | `bound = ".."`, `crate = path` | on a type: the impl's where clause, and where sconce is |
+///
+/// The full reference is `docs/derive.md`.
+#[proc_macro_derive(Structured, attributes(structured, serde))]
+pub fn derive_structured(input: TokenStream) -> TokenStream {
+    let mut errors = errors::Errors::default();
+    let model = parse::model(parse_macro_input!(input as DeriveInput), &mut errors);
+    // Whatever parsed is expanded even after an error, so that the const checks report their findings too.
+    let mut output = expand::derive(&model);
+    output.extend(errors.into_tokens());
+    output.into()
+}

@@ -1,0 +1,157 @@
+//! Links structs and enums.
+
+use super::{Linker, Result, choice, label};
+use crate::rules::{Literal, Node, NodeId, Object, Property};
+use crate::shape::{Constraint, Enum, Field, Int, Missing, Shape, Struct, Tagging, Text, Variant};
+
+/// An object being put together from a struct and those flattened into it.
+#[derive(Default)]
+struct Members {
+    properties: Vec<Property>,
+    /// The validators and `atomic` marks of the merged structs, innermost first.
+    marks: Vec<&'static Constraint>,
+}
+
+impl Linker {
+    pub(super) fn object(&mut self, fields: &'static Struct) -> Result<NodeId> {
+        let mut members = Members::default();
+        self.add_fields(&mut members, fields)?;
+        Ok(self.finish(members))
+    }
+
+    fn add_fields(&mut self, members: &mut Members, fields: &'static Struct) -> Result<()> {
+        for (index, field) in fields.fields.iter().enumerate() {
+            let Some(&key) = field.keys.first() else {
+                self.enforce(|checker| checker.flattened(fields, index))?;
+                self.merge(members, field.shape, "flatten")?;
+                continue;
+            };
+            let value = self.child(&format!(".{key}"), field.shape, &[])?;
+            let required = !self.may_be_omitted(field)?;
+            members.properties.push(Property { key: key.into(), value, required, doc: label(field.doc) });
+        }
+        Ok(())
+    }
+
+    /// Adds the fields of the struct that `shape` stands for. serde buffers them because of `attribute`.
+    fn merge(&mut self, members: &mut Members, shape: &'static Shape, attribute: &'static str) -> Result<()> {
+        match shape {
+            Shape::Link(link) => self.merge(members, self.follow(*link)?, attribute)?,
+            Shape::Named(named) => self.merge(members, named.shape, attribute)?,
+            Shape::Constrained(inner, mark) => {
+                self.enforce(|checker| checker.constraint(inner, mark))?;
+                self.merge(members, inner, attribute)?;
+                members.marks.push(mark);
+            }
+            Shape::Struct(fields) => {
+                let first = members.properties.len();
+                self.add_fields(members, fields)?;
+                self.buffered
+                    .extend(members.properties[first..].iter().map(|added| (added.value, attribute)));
+            }
+            _ => unreachable!("the checks allow only structs to be merged"),
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, Members { properties, marks }: Members) -> NodeId {
+        let object = self.rules.add(Node::Object(Object { properties, entries: None }));
+        marks.into_iter().fold(object, |id, mark| self.marked(id, mark))
+    }
+
+    pub(super) fn variants(&mut self, shape: &Enum) -> Result<NodeId> {
+        let mut options = Vec::new();
+        let mut labels = Vec::new();
+        for (index, variant) in shape.variants.iter().enumerate() {
+            if let (Tagging::External, None) = (variant.tagging, variant.payload) {
+                labels.push(Literal { value: variant.names[0].into(), doc: label(variant.doc) });
+                continue;
+            }
+            let path_len = self.path.len();
+            self.path.extend(["::", variant.names[0]]);
+            for earlier in &shape.variants[..index] {
+                self.enforce(|checker| checker.ambiguous(earlier, variant))?;
+            }
+            let id = self.variant(variant, index)?;
+            self.rules[id].doc = label(variant.doc);
+            options.push(id);
+            self.path.truncate(path_len);
+        }
+        if !labels.is_empty() {
+            options.insert(0, self.rules.add(Node::Choice(labels)));
+        }
+        let id = self.union(options);
+        if shape.variants.iter().any(|variant| matches!(variant.tagging, Tagging::Untagged)) {
+            self.buffered.push((id, "untagged"));
+        }
+        Ok(id)
+    }
+
+    /// Gives a rule of the variant's own, never one that it shares with a type.
+    fn variant(&mut self, variant: &'static Variant, index: usize) -> Result<NodeId> {
+        self.enforce(|checker| checker.tagged(variant))?;
+        let name = variant.names[0];
+        let required =
+            |key: &'static str, value| Property { key: key.into(), value, required: true, doc: None };
+        let mut members = Members::default();
+        if let Tagging::Internal(tag) | Tagging::Adjacent(tag, _) = variant.tagging {
+            members.properties.push(required(tag, self.rules.add(choice([name.into()]))));
+        }
+        match (variant.tagging, variant.payload) {
+            (Tagging::Untagged, payload) => {
+                let inner = self.rule(payload.unwrap_or(&Shape::Null), &[])?;
+                let id = self.rules.add(Node::Union(vec![inner]));
+                self.rules[id].variant = Some(index as u32);
+                return Ok(id);
+            }
+            (_, None) => {}
+            (Tagging::Internal(_), Some(payload)) => self.merge(&mut members, payload, "tag")?,
+            (Tagging::External, Some(payload)) => {
+                members.properties.push(required(name, self.child("", payload, &[])?))
+            }
+            (Tagging::Adjacent(_, content), Some(payload)) => {
+                members.properties.push(required(content, self.child("", payload, &[])?));
+            }
+        }
+        Ok(self.finish(members))
+    }
+
+    /// Whether serde fills the field in, with a value that is known to meet the field's constraints.
+    fn may_be_omitted(&self, field: &Field) -> Result<bool> {
+        Ok(match field.missing {
+            Missing::Fail => false,
+            Missing::NoneOrFail => self.settle(|checker| checker.is_option(field.shape))?,
+            Missing::TypeDefault => default_is_valid(field.shape, true),
+            Missing::CustomDefault => default_is_valid(field.shape, false),
+        })
+    }
+}
+
+/// `is_plain` says that the default is the type's own: `None`, zero or empty.
+fn default_is_valid(shape: &Shape, is_plain: bool) -> bool {
+    let Shape::Constrained(inner, constraint) = shape else { return true };
+    let mut bare = *inner;
+    while let Shape::Constrained(inner, _) = bare {
+        bare = inner;
+    }
+    let holds_zero =
+        |range: Option<(Int, Int)>| range.is_some_and(|(min, max)| (min..=max).contains(&Int::ZERO));
+    let is_met = match (bare, constraint) {
+        (_, Constraint::Atomic) => true,
+        _ if !is_plain => false,
+        (Shape::Option(_), constraint) => !matches!(constraint, Constraint::Validate(_)),
+        (Shape::Integer(_), Constraint::Range(range))
+        | (Shape::Text(Text::String | Text::Path) | Shape::List(_) | Shape::Map(_), Constraint::Len(range)) => {
+            holds_zero(range.integers(Int::ZERO, Int::ZERO))
+        }
+        (Shape::F32 | Shape::F64, Constraint::Range(range)) => {
+            let (min, max) = range.floats(matches!(bare, Shape::F32));
+            (min..=max).contains(&0.0)
+        }
+        (Shape::Text(Text::String | Text::Path), Constraint::Pattern(format)) => format.table.matches(b""),
+        (Shape::List(list), Constraint::Item(_)) => list.len.min == 0,
+        (Shape::Map(_), Constraint::Item(_) | Constraint::Key(_)) => true,
+        _ => false,
+    };
+    is_met && default_is_valid(inner, is_plain)
+}

@@ -1,0 +1,60 @@
+//! Reads a type definition into a [`Model`].
+
+mod attributes;
+mod bounds;
+mod constraints;
+mod serde;
+
+use syn::{Attribute, Data, DeriveInput, Expr, ExprLit, Lit, Meta, parse_quote};
+
+use self::attributes::{Options, Position};
+use crate::errors::Errors;
+use crate::model::{Body, Model};
+
+pub(crate) fn model(mut input: DeriveInput, errors: &mut Errors) -> Model {
+    serde_derive_internals::replace_receiver(&mut input);
+    let options = Options::parse(&input.attrs, Position::Type, errors);
+    let mut body = if let Data::Union(union) = &input.data {
+        errors.at(union.union_token, "`Structured` cannot be derived for a union: use an enum");
+        Body::Refused
+    } else {
+        serde::body(&input, options.wire, errors)
+    };
+    for lifetime in input.generics.lifetimes() {
+        errors.at(
+            lifetime,
+            "a `Structured` type owns its data: remove the lifetime, and use `String` or `Vec`",
+        );
+        body = Body::Refused;
+    }
+    let mut doc = doc(&input.attrs);
+    match &body {
+        Body::Struct(fields) => serde::add_unnamed_docs(&mut doc, fields),
+        Body::Transparent(field) => append_line(&mut doc, &field.doc),
+        _ => {}
+    }
+    let krate = options.krate.unwrap_or_else(|| parse_quote!(::sconce));
+    let generics = bounds::bounded(&input, &body, options.bound, &krate);
+    Model { ident: input.ident, vis: input.vis, generics, krate, doc, constraints: options.constraints, body }
+}
+
+/// The doc comment, with each line trimmed. What a macro supplies, as in `#[doc = include_str!(..)]`, is left out.
+fn doc(attributes: &[Attribute]) -> String {
+    let mut lines = Vec::new();
+    for attribute in attributes {
+        if let Meta::NameValue(pair) = &attribute.meta
+            && pair.path.is_ident("doc")
+            && let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = &pair.value
+        {
+            lines.extend(text.value().split('\n').map(|line| line.trim().to_owned()));
+        }
+    }
+    lines.join("\n").trim().to_owned()
+}
+
+fn append_line(doc: &mut String, line: &str) {
+    if !doc.is_empty() && !line.is_empty() {
+        doc.push('\n');
+    }
+    doc.push_str(line);
+}

@@ -1,0 +1,38 @@
+//! Everything that the derive's output names. Not public API.
+
+pub use std::any::TypeId;
+use std::fmt::Display;
+pub use std::ops::Bound;
+pub use std::option::Option::{None, Some};
+
+pub use sconce_grammar::shape::*;
+pub use sconce_grammar::{Format, Table};
+pub use serde::de::DeserializeOwned;
+
+use crate::Structured;
+
+/// The shape of a field's type. Its bound is what makes rustc's errors speak of [`Structured`].
+pub const fn shape<T: Structured>() -> &'static Shape {
+    T::SHAPE
+}
+
+/// Reads a finished value for its validator.
+pub fn read<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    serde_json::from_str(text)
+}
+
+/// Reads a finished value through the function of `#[serde(deserialize_with = "..")]`.
+pub fn read_with<T>(
+    text: &str,
+    deserialize: impl FnOnce(&mut serde_json::Deserializer<serde_json::de::StrRead>) -> serde_json::Result<T>,
+) -> serde_json::Result<T> {
+    deserialize(&mut serde_json::Deserializer::from_str(text))
+}
+
+/// Runs a user's validator.
+pub fn judge<T, E: Display>(
+    value: serde_json::Result<T>,
+    validate: impl FnOnce(&T) -> Result<(), E>,
+) -> Result<(), String> {
+    validate(&value.map_err(|error| error.to_string())?).map_err(|error| error.to_string())
+}
