@@ -4,6 +4,7 @@ mod errors;
 mod expand;
 mod model;
 mod parse;
+mod partial;
 
 use proc_macro::TokenStream;
 use syn::{DeriveInput, parse_macro_input};
@@ -23,6 +24,7 @@ use syn::{DeriveInput, parse_macro_input};
 /// | `validate = path` | a `fn(&T) -> Result<(), impl Display>`, run on the finished value |
 /// | `atomic` | streams show the value only once it is whole |
 /// | `as = Type` | generate the JSON of another type |
+/// | `partial = Name` | on a type `Foo`: what to call its partial type in place of `FooPartial` |
 /// | `bound = ".."`, `crate = path` | on a type: the impl's where clause, and where sconce is |
 ///
 /// The full reference is `docs/derive.md`.
@@ -32,6 +34,7 @@ pub fn derive_structured(input: TokenStream) -> TokenStream {
     let model = parse::model(parse_macro_input!(input as DeriveInput), &mut errors);
     // Whatever parsed is expanded even after an error, so that the const checks report their findings too.
     let mut output = expand::derive(&model);
+    output.extend(partial::expand(&model));
     output.extend(errors.into_tokens());
     output.into()
 }

@@ -14,6 +14,16 @@ pub(crate) struct Model {
     pub(crate) doc: String,
     pub(crate) constraints: Vec<Constraint>,
     pub(crate) body: Body,
+    pub(crate) partial: Partial,
+}
+
+/// What only the partial type needs to know.
+pub(crate) struct Partial {
+    /// `#[structured(partial = ..)]`.
+    pub(crate) name: Option<Ident>,
+    /// Whether it is an enum with no fields, not even skipped ones.
+    pub(crate) fieldless: bool,
+    pub(crate) non_exhaustive: bool,
 }
 
 pub(crate) enum Body {
@@ -62,6 +72,8 @@ pub(crate) struct Field {
     /// The `flatten` of `#[serde(flatten)]`.
     pub(crate) flatten: Option<Path>,
     pub(crate) missing: Missing,
+    /// The expression that serde fills a missing key with, if it is of type `wire`.
+    pub(crate) default: Option<TokenStream>,
     pub(crate) doc: String,
     pub(crate) constraints: Vec<Constraint>,
 }

@@ -9,7 +9,7 @@ use syn::{Attribute, Data, DeriveInput, Expr, ExprLit, Lit, Meta, parse_quote};
 
 use self::attributes::{Options, Position};
 use crate::errors::Errors;
-use crate::model::{Body, Model};
+use crate::model::{Body, Model, Partial};
 
 pub(crate) fn model(mut input: DeriveInput, errors: &mut Errors) -> Model {
     serde_derive_internals::replace_receiver(&mut input);
@@ -35,7 +35,13 @@ pub(crate) fn model(mut input: DeriveInput, errors: &mut Errors) -> Model {
     }
     let krate = options.krate.unwrap_or_else(|| parse_quote!(::sconce));
     let generics = bounds::bounded(&input, &body, options.bound, &krate);
-    Model { ident: input.ident, vis: input.vis, generics, krate, doc, constraints: options.constraints, body }
+    let partial = Partial {
+        name: options.partial,
+        fieldless: matches!(&input.data, Data::Enum(data) if data.variants.iter().all(|v| v.fields.is_empty())),
+        non_exhaustive: input.attrs.iter().any(|attribute| attribute.path().is_ident("non_exhaustive")),
+    };
+    let constraints = options.constraints;
+    Model { ident: input.ident, vis: input.vis, generics, krate, doc, constraints, body, partial }
 }
 
 /// The doc comment, with each line trimmed. What a macro supplies, as in `#[doc = include_str!(..)]`, is left out.

@@ -1,1 +1,4 @@
 //! Tests of sconce through its public API.
+
+#[cfg(test)]
+mod partial;

@@ -12,7 +12,7 @@ use crate::errors::{Errors, suggestion};
 use crate::model::{Constraint, Kind, Part};
 
 /// Each attribute, with an example of its use.
-const ATTRIBUTES: [(&str, &str); 11] = [
+const ATTRIBUTES: [(&str, &str); 12] = [
     ("len", "len = 1..=8"),
     ("range", "range = 0..=100"),
     ("pattern", "pattern = \"[a-z]+\""),
@@ -22,6 +22,7 @@ const ATTRIBUTES: [(&str, &str); 11] = [
     ("validate", "validate = path::to::function"),
     ("atomic", "atomic"),
     ("as", "as = String"),
+    ("partial", "partial = NameOfThePartialType"),
     ("bound", "bound = \"T: Structured\""),
     ("crate", "crate = path::to::sconce"),
 ];
@@ -49,6 +50,7 @@ pub(super) struct Options {
     pub(super) wire: Option<Type>,
     pub(super) bound: Option<Punctuated<WherePredicate, Token![,]>>,
     pub(super) krate: Option<Path>,
+    pub(super) partial: Option<Ident>,
     /// The attributes given so far, each with the `item` and `key` around it.
     seen: Vec<(Vec<Part>, String)>,
 }
@@ -84,10 +86,10 @@ impl Options {
         if example(&name).is_none() {
             return refuse(format!("unknown attribute `{name}`: {}", near_miss(&name)));
         }
-        if matches!(&*name, "bound" | "crate") && position != Position::Type {
+        if matches!(&*name, "bound" | "crate" | "partial") && position != Position::Type {
             return refuse(format!("`{name}` belongs on the type: move it there"));
         }
-        if matches!(&*name, "bound" | "crate" | "as") && !parts.is_empty() {
+        if matches!(&*name, "bound" | "crate" | "partial" | "as") && !parts.is_empty() {
             return refuse(format!("`{name}` applies to the whole value: move it out of the parentheses"));
         }
         if matches!(&*name, "validate" | "atomic") && parts.contains(&Part::Key) {
@@ -109,6 +111,7 @@ impl Options {
                     "item" => self.add_all(entry.list()?, &[parts, &[Part::Item]].concat(), position, errors),
                     "key" => self.add_all(entry.list()?, &[parts, &[Part::Key]].concat(), position, errors),
                     "as" => self.wire = Some(entry.maybe_quoted()?),
+                    "partial" => self.partial = Some(entry.maybe_quoted()?),
                     "crate" => self.krate = Some(entry.maybe_quoted()?),
                     _ => {
                         self.bound = Some(entry.value::<LitStr>()?.parse_with(Punctuated::parse_terminated)?)

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use proc_macro2::{Span, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use serde_derive_internals::attr::{self, TagType};
 use serde_derive_internals::name::{MultiName, Name};
 use serde_derive_internals::{Ctxt, Derive, ast};
@@ -191,8 +191,18 @@ impl Reader<'_> {
             (attr::Default::None, attr::Default::None) => Missing::NoneOrFail,
             _ => Missing::CustomDefault,
         };
+        let member = &field.member;
+        let default = match (field.attrs.default(), self.container.default()) {
+            (attr::Default::Default, _) => Some(quote!(::core::default::Default::default())),
+            (attr::Default::Path(path), _) => Some(quote!(#path())),
+            (_, attr::Default::Default) => {
+                Some(quote!(<Self as ::core::default::Default>::default().#member))
+            }
+            (_, attr::Default::Path(path)) => Some(quote!({ let __whole: Self = #path(); __whole.#member })),
+            (attr::Default::None, attr::Default::None) => None,
+        };
         Field {
-            member: field.member.clone(),
+            member: member.clone(),
             vis: field.original.vis.clone(),
             ty: field.ty.clone(),
             wire,
@@ -201,6 +211,7 @@ impl Reader<'_> {
             keys: names(field.attrs.name(), field.attrs.aliases()),
             flatten: find(attributes, &["flatten"]).map(Into::into),
             missing,
+            default: default.filter(|_| !has_wire && field.attrs.deserialize_with().is_none()),
             doc: doc(attributes),
             constraints: options.constraints,
         }

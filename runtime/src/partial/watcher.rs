@@ -1,43 +1,21 @@
 //! Follows a growing text through its grammar's rules: knows the current field, and judges each value as it closes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use sconce_grammar::Grammar;
 use sconce_grammar::rules::{Count, Node, NodeId};
 
+use super::cursor::Cursor;
 use super::fault::{Fault, run_checks};
 use super::lookahead::{Lookahead, Verdict};
 use super::path::{Path, Trail};
 use super::reader::{Input, Kind, Reader, Token, unquote};
+use super::recorder::{Place, Recorder};
+use super::slot::Slot;
 use super::ways::{Way, Ways, find_property, item_rule};
 
 const MISFIT: &str = "the type has no such value here";
-
-/// Where a value sits in the one around it.
-#[derive(Clone, Debug, Default)]
-pub(super) enum Place {
-    /// The root, or the next item of an array.
-    #[default]
-    Next,
-    /// The declared property at this position.
-    Property(usize),
-    /// An entry of a map.
-    Entry(Box<str>),
-}
-
-/// Is told of each value once its node is certain. A value that is refused never closes.
-pub(super) trait Observer {
-    fn open(&mut self, place: Place, way: &Arc<Way>, start: usize);
-    fn text(&mut self, text: &str);
-    fn close(&mut self, end: usize);
-}
-
-/// For when nobody looks at partial values.
-impl Observer for () {
-    fn open(&mut self, _: Place, _: &Arc<Way>, _: usize) {}
-    fn text(&mut self, _: &str) {}
-    fn close(&mut self, _: usize) {}
-}
 
 /// Reads the text of one value as it grows, in any spacing and key order.
 #[derive(Debug)]
@@ -54,6 +32,8 @@ pub(crate) struct Watcher {
     undecided: Option<Undecided>,
     at_max_len: Vec<Path>,
     fault: Option<Fault>,
+    /// Is told of each value once its node is certain. A value that is refused never closes there.
+    recorder: Option<Recorder>,
 }
 
 #[derive(Debug)]
@@ -85,17 +65,39 @@ impl Watcher {
             undecided: None,
             at_max_len: Vec::new(),
             fault: None,
+            recorder: None,
         }
+    }
+
+    /// Records the value for snapshots. It must not have been fed yet.
+    pub(crate) fn recording(self) -> Self {
+        Self { recorder: Some(Recorder::new(&self.grammar)), ..self }
+    }
+
+    /// How many visible changes have been recorded.
+    pub(crate) fn changes(&self) -> usize {
+        self.recorder.as_ref().map_or(0, Recorder::clock)
+    }
+
+    /// The value as it has been recorded.
+    pub(crate) fn snapshot<T>(&self) -> Slot<T> {
+        let now = self.recorder.as_ref().map_or_else(|| Recorder::new(&self.grammar).now(), Recorder::now);
+        Slot::new(Cursor::root(now))
     }
 
     /// Reads more of the text, and validates the values that it closes. After a fault, every call gives it again.
     pub(crate) fn feed(&mut self, text: &str) -> Result<(), Fault> {
-        self.observe(Some(text), &mut ())
+        if let Some(recorder) = &mut self.recorder {
+            recorder.keep_json(text);
+        }
+        self.input.text.push_str(text);
+        self.catch_up()
     }
 
     /// Ends the text, and gives what [`take_at_max_len`](Self::take_at_max_len) has not given yet.
     pub(crate) fn finish(&mut self) -> Result<Vec<Path>, Fault> {
-        self.observe(None, &mut ())?;
+        self.input.ended = true;
+        self.catch_up()?;
         Ok(self.take_at_max_len())
     }
 
@@ -118,12 +120,9 @@ impl Watcher {
         trail.path(self.text())
     }
 
-    /// Feeds `text`, or ends the text if there is none, and tells `observer` what follows from it.
-    pub(super) fn observe(&mut self, text: Option<&str>, observer: &mut impl Observer) -> Result<(), Fault> {
+    fn catch_up(&mut self) -> Result<(), Fault> {
         if self.fault.is_none() {
-            self.input.text.push_str(text.unwrap_or_default());
-            self.input.ended = text.is_none();
-            self.fault = match self.read(observer) {
+            self.fault = match self.read() {
                 Err(reason) => Some(Fault { path: self.trail.path(self.text()), reason }),
                 Ok(()) if self.input.ended && !self.reader.is_done() => {
                     Some(Fault { path: self.path(), reason: "the text ends before the value does".into() })
@@ -134,8 +133,8 @@ impl Watcher {
         self.fault.clone().map_or(Ok(()), Err)
     }
 
-    fn read(&mut self, observer: &mut impl Observer) -> Result<(), String> {
-        while self.decide(observer)? {
+    fn read(&mut self) -> Result<(), String> {
+        while self.decide()? {
             let Some(token) = self.reader.next(&self.input).map_err(|error| error.to_string())? else {
                 break;
             };
@@ -145,18 +144,20 @@ impl Watcher {
             }
             self.trail.follow(&token);
             match token {
-                Token::Open(kind, start) => self.open(kind, start, observer)?,
+                Token::Open(kind, start) => self.open(kind, start)?,
                 Token::Key(quoted) => self.keyed = Some(self.key(quoted)?),
-                Token::Text(range) => grow(&mut self.open, &self.input.text[range], observer),
-                Token::Escaped(escaped) => grow(&mut self.open, escaped.encode_utf8(&mut [0; 4]), observer),
-                Token::Close(end) => observer.close(end),
+                Token::Text(range) => grow(&mut self.open, &self.input.text[range], &mut self.recorder),
+                Token::Escaped(escaped) => {
+                    grow(&mut self.open, escaped.encode_utf8(&mut [0; 4]), &mut self.recorder)
+                }
+                Token::Close(_) => {}
             }
         }
         Ok(())
     }
 
     /// Whether reading can go on, because the node of every open value is certain.
-    fn decide(&mut self, observer: &mut impl Observer) -> Result<bool, String> {
+    fn decide(&mut self) -> Result<bool, String> {
         let Some(undecided) = &mut self.undecided else { return Ok(true) };
         let verdict = undecided.lookahead.decide(&self.input, self.grammar.rules().0, &mut self.ways);
         match verdict.map_err(|error| error.to_string())? {
@@ -165,13 +166,13 @@ impl Watcher {
             Verdict::Taken(way) => {
                 let (place, start) = (std::mem::take(&mut undecided.place), undecided.start);
                 self.undecided = None;
-                self.enter(place, way, start, observer);
+                self.enter(place, way, start);
                 Ok(true)
             }
         }
     }
 
-    fn open(&mut self, kind: Kind, start: usize, observer: &mut impl Observer) -> Result<(), String> {
+    fn open(&mut self, kind: Kind, start: usize) -> Result<(), String> {
         let (rules, root) = self.grammar.rules();
         let (place, rule) = match (self.keyed.take(), self.open.last_mut()) {
             (Some(keyed), _) => keyed,
@@ -187,7 +188,7 @@ impl Watcher {
             (Arc::clone(ways.next().ok_or(MISFIT)?), ways.next().is_none())
         };
         if is_certain {
-            self.enter(place, way, start, observer);
+            self.enter(place, way, start);
         } else {
             let lookahead = Lookahead::new(self.reader, (kind, start), rule, rules, &mut self.ways);
             self.undecided = Some(Undecided { place, start, lookahead });
@@ -195,12 +196,14 @@ impl Watcher {
         Ok(())
     }
 
-    fn enter(&mut self, place: Place, way: Arc<Way>, start: usize, observer: &mut impl Observer) {
-        observer.open(place, &way, start);
+    fn enter(&mut self, place: Place, way: Arc<Way>, start: usize) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.open(place, &way, start);
+        }
         self.open.push(OpenValue { way, start, len: 0, next_property: 0 });
     }
 
-    fn key(&mut self, quoted: std::ops::Range<usize>) -> Result<(Place, NodeId), String> {
+    fn key(&mut self, quoted: Range<usize>) -> Result<(Place, NodeId), String> {
         const UNKNOWN: &str = "the type has no such key";
         let rules = self.grammar.rules().0;
         let parent = self.open.last_mut().ok_or(UNKNOWN)?;
@@ -220,6 +223,9 @@ impl Watcher {
     fn close(&mut self, end: usize) -> Result<(), String> {
         let value = self.open.pop().ok_or(MISFIT)?;
         run_checks(&value.way.checks, &self.input.text[value.start..end])?;
+        if let Some(recorder) = &mut self.recorder {
+            recorder.close(end);
+        }
         let len = match &self.grammar.rules().0[value.way.node].node {
             Node::Text(text) => text.len,
             Node::Array(array) if array.rest.is_some() => array.len,
@@ -234,9 +240,11 @@ impl Watcher {
     }
 }
 
-fn grow(open: &mut [OpenValue], text: &str, observer: &mut impl Observer) {
+fn grow(open: &mut [OpenValue], text: &str, recorder: &mut Option<Recorder>) {
     if let Some(string) = open.last_mut() {
         string.len += text.chars().count();
     }
-    observer.text(text);
+    if let Some(recorder) = recorder {
+        recorder.text(text);
+    }
 }

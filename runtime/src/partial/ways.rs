@@ -17,6 +17,8 @@ pub(super) struct Way {
     /// The untagged variants passed, outermost first.
     pub(super) variants: Vec<u32>,
     pub(super) atomic: bool,
+    /// Whether it passes the rule of any JSON value.
+    pub(super) untyped: bool,
 }
 
 /// The [`Way`]s of each rule, worked out on first use.
@@ -49,7 +51,8 @@ impl Ways {
 
 pub(super) fn expand(rules: &Rules, rule: NodeId) -> Vec<Arc<Way>> {
     let (mut ways, mut seen) = (Vec::new(), FxHashSet::default());
-    let mut unvisited = vec![Way { node: rule, checks: Vec::new(), variants: Vec::new(), atomic: false }];
+    let mut unvisited =
+        vec![Way { node: rule, checks: Vec::new(), variants: Vec::new(), atomic: false, untyped: false }];
     while let Some(mut way) = unvisited.pop() {
         // Like serde, let the first of two ways to one node win.
         if !seen.insert(way.node) {
@@ -60,6 +63,7 @@ pub(super) fn expand(rules: &Rules, rule: NodeId) -> Vec<Arc<Way>> {
         way.variants.extend(rule.variant);
         match &rule.node {
             Node::Union(members) => {
+                way.untyped |= rule.name.as_deref() == Some("Json");
                 unvisited.extend(members.iter().rev().map(|&node| Way { node, ..way.clone() }));
             }
             Node::Checked(node, check) => {
