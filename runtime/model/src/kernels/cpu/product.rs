@@ -31,6 +31,14 @@ macro_rules! with_tile_rows {
 }
 pub(super) use with_tile_rows;
 
+/// Repeats `$body` for each listed value, where the compiler would find the body too long to unroll.
+macro_rules! unrolled {
+    ($name:ident in [$($value:literal)*] $body:block) => {$({
+        let $name: usize = $value;
+        $body
+    })*};
+}
+
 /// What to do with a strip's sums.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Finish {
@@ -91,12 +99,13 @@ impl Product<'_> {
         let blocks = self.panels.len();
         let inputs = &self.inputs[first_row * blocks..][..ROWS * blocks];
         let mut sums = Sums([[0.0; STRIP]; ROWS]);
-        for (block, panel) in self.panels.iter().enumerate() {
+        // One flat loop: given a loop over the pairs, the compiler hoists the inputs out of it and spills them.
+        let pairs = STRIP / (2 * S::LANES);
+        for index in 0..blocks * pairs {
+            let (block, first) = (index / pairs, index % pairs * 2 * S::LANES);
             // SAFETY: `inputs` has `ROWS` rows of `blocks` blocks.
             let inputs = std::array::from_fn(|row| unsafe { inputs.get_unchecked(row * blocks + block) });
-            for pair in 0..STRIP / (2 * S::LANES) {
-                accumulate(simd, panel, pair * 2 * S::LANES, inputs, &mut sums, prefetch);
-            }
+            accumulate(simd, &self.panels[block], first, inputs, &mut sums, prefetch);
         }
         for (row, sums) in sums.0.iter().enumerate() {
             let start = (first_row + row) * self.stride + self.column;
@@ -120,7 +129,7 @@ fn accumulate<S: Simd, const ROWS: usize>(
     for row in 0..ROWS {
         dots[row] = [simd.splat_word(inputs[row].start); 2];
     }
-    for step in 0..STEPS {
+    unrolled!(step in [0 1 2 3 4 5 6 7] {
         for line in 0..S::LANES.div_ceil(8) {
             simd.prefetch(prefetch.next.wrapping_add(64 * line));
         }
@@ -134,7 +143,7 @@ fn accumulate<S: Simd, const ROWS: usize>(
             dots[row] =
                 [simd.dot(dots[row][0], weights[0], input), simd.dot(dots[row][1], weights[1], input)];
         }
-    }
+    });
     let halves = panel.scales[first..][..2 * S::LANES].as_ptr().cast::<u16>();
     // SAFETY: the slice holds two vectors.
     let scales = unsafe { [simd.load_bf16(halves), simd.load_bf16(halves.add(S::LANES))] };

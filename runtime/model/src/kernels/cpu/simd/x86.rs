@@ -1,5 +1,6 @@
 //! The vector operations on x86-64: AVX2, and AVX-512 with VNNI.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::{Kernel, Simd};
@@ -29,6 +30,25 @@ macro_rules! instruction_set {
 
 instruction_set!(Avx2: "avx2", "fma", "f16c");
 instruction_set!(Avx512: "avx512f", "avx512bw", "avx512vl", "avx512vnni");
+
+/// As intrinsics, the compiler regroups a tile's additions and runs out of registers.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn narrow_dot(mut sums: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
+    // SAFETY: the instructions touch only these registers.
+    unsafe {
+        asm!(
+            "vpmaddubsw {products}, {weights}, {inputs}",
+            "vpaddw {sums}, {sums}, {products}",
+            sums = inout(ymm_reg) sums,
+            weights = in(ymm_reg) weights,
+            inputs = in(ymm_reg) inputs,
+            products = out(ymm_reg) _,
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    sums
+}
 
 impl Simd for Avx2 {
     type Floats = __m256;
@@ -64,9 +84,7 @@ impl Simd for Avx2 {
         fn and(a: __m256i, b: __m256i) -> __m256i { _mm256_and_si256(a, b) }
         fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }
         fn shift_left(a: __m256i, bits: i32) -> __m256i { _mm256_sll_epi32(a, _mm_cvtsi32_si128(bits)) }
-        fn dot(sums: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
-            _mm256_add_epi16(sums, _mm256_maddubs_epi16(weights, inputs))
-        }
+        fn dot(sums: __m256i, weights: __m256i, inputs: __m256i) -> __m256i { narrow_dot(sums, weights, inputs) }
         fn negate_sums(sums: __m256i) -> __m256i { _mm256_sub_epi16(_mm256_setzero_si256(), sums) }
         fn sums_to_floats(sums: __m256i) -> __m256 {
             _mm256_cvtepi32_ps(_mm256_madd_epi16(sums, _mm256_set1_epi16(1)))
