@@ -17,6 +17,8 @@ pub struct Format {
     pub named: bool,
     /// Runs over the decoded string.
     pub table: Table,
+    /// The most characters. A table that counted them would be large.
+    pub max_len: Option<u32>,
 }
 
 impl Format {
@@ -37,37 +39,44 @@ impl Format {
         &UUID,
     ];
 
+    /// A pattern, with the table that was compiled from it.
+    pub const fn pattern(source: &'static str, table: Table) -> Self {
+        Self { source, named: false, table, max_len: None }
+    }
+
     /// A file holds the number of states as a little-endian `u16`, then the classes, accept flags and transitions.
-    const fn stored(name: &'static str, file: &'static [u8]) -> Self {
+    const fn stored(source: &'static str, file: &'static [u8], max_len: Option<u32>) -> Self {
         let (states, file) = file.split_first_chunk().unwrap();
         let (classes, file) = file.split_first_chunk().unwrap();
         let (accepting, transitions) = file.split_at(u16::from_le_bytes(*states) as usize);
-        Self { source: name, named: true, table: Table::from_parts(classes, transitions, accepting) }
+        Self { source, named: true, table: Table::from_parts(classes, transitions, accepting), max_len }
     }
 }
 
 macro_rules! formats {
-    ($($(#[$attribute:meta])* $format:ident = $name:literal in $file:literal;)*) => {$(
-        $(#[$attribute])*
+    ($($format:ident = $name:literal, $max_len:expr;)*) => {$(
         pub(crate) static $format: Format =
-            Format::stored($name, include_bytes!(concat!("format/tables/", $file, ".bin")));
+            Format::stored($name, include_bytes!(concat!("format/tables/", $name, ".bin")), $max_len);
     )*};
 }
 
 formats! {
-    DATE = "date" in "date";
-    TIME = "time" in "time";
-    DATE_TIME = "date-time" in "date-time";
-    LOCAL_TIME = "time-local" in "time-local";
-    LOCAL_DATE_TIME = "date-time-local" in "date-time-local";
-    DURATION = "duration" in "duration";
-    EMAIL = "email" in "email";
-    HOSTNAME = "hostname" in "hostname";
-    IPV4 = "ipv4" in "ipv4";
-    IPV6 = "ipv6" in "ipv6";
-    IP = "ip" in "ip";
-    URI = "uri" in "uri";
-    UUID = "uuid" in "uuid";
-    #[cfg(feature = "uuid")]
-    LOWERCASE_UUID = "uuid" in "uuid-lowercase";
+    DATE = "date", None;
+    TIME = "time", None;
+    DATE_TIME = "date-time", None;
+    LOCAL_TIME = "time-local", None;
+    LOCAL_DATE_TIME = "date-time-local", None;
+    DURATION = "duration", None;
+    EMAIL = "email", Some(254);
+    HOSTNAME = "hostname", Some(253);
+    IPV4 = "ipv4", None;
+    IPV6 = "ipv6", None;
+    IP = "ip", None;
+    URI = "uri", None;
+    UUID = "uuid", None;
 }
+
+/// One spelling for each value, so that masks can keep the items of a set apart.
+#[cfg(feature = "uuid")]
+pub(crate) static LOWERCASE_UUID: Format =
+    Format::stored("uuid", include_bytes!("format/tables/uuid-lowercase.bin"), None);

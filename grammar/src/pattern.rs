@@ -3,6 +3,9 @@
 //! The syntax is the regex crate's. A pattern matches the whole string, and `\d`, `\w` and `\s` mean what they
 //! do in JSON Schema, which keeps tables small: `\p{..}` is the way to ask for Unicode classes.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 
 use regex_automata::dfa::{Automaton, StartKind, dense};

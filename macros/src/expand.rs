@@ -71,7 +71,9 @@ impl Writer<'_> {
                 return quote!(&__sconce::Shape::Struct(__sconce::Struct { fields: &[], closed: false }));
             }
         };
-        let subject = Subject { ty: &parse_quote!(Self), deserialize_with: None };
+        let ty = &parse_quote!(Self);
+        let collection = if let [inner] = model.body.wire_types()[..] { inner } else { ty };
+        let subject = Subject { ty, collection, deserialize_with: None };
         let shape = self.constrained(body, &model.constraints, subject);
         let (name, doc) = (model.ident.unraw().to_string(), &model.doc);
         quote!(&__sconce::Shape::Named(__sconce::Named {
@@ -119,8 +121,7 @@ impl Writer<'_> {
     }
 
     fn field(&mut self, field: &Field) -> TokenStream {
-        let subject = Subject { ty: &field.ty, deserialize_with: field.deserialize_with.as_ref() };
-        self.constrained(shape_of(&field.wire), &field.constraints, subject)
+        self.constrained(shape_of(&field.wire), &field.constraints, Subject::of(field))
     }
 
     fn variant(&mut self, variant: &Variant, index: usize) -> TokenStream {

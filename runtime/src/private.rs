@@ -17,8 +17,21 @@ pub const fn shape<T: Structured>() -> &'static Shape {
 }
 
 /// Reads a finished value for its validator.
+///
+/// The text of a flattened or internally tagged struct has other keys too, and a map's integer key has quotes.
 pub fn read<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    serde_json::from_str(text)
+    #[derive(serde::Deserialize)]
+    struct Among<T> {
+        #[serde(flatten)]
+        value: T,
+    }
+    serde_json::from_str(text).or_else(|error| {
+        let again = match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(unquoted) => serde_json::from_str(unquoted),
+            None => serde_json::from_str(text).map(|Among { value }| value),
+        };
+        again.map_err(|_| error)
+    })
 }
 
 /// Reads a finished value through the function of `#[serde(deserialize_with = "..")]`.

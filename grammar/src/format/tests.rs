@@ -1,60 +1,69 @@
-//! The expressions that define the formats, and the test that the stored tables are built from them.
+//! The expressions that define the formats, and tests of the tables that are stored for them.
 
+use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
 use std::{env, fs};
 
+use rand::prelude::*;
+
+use super::*;
 use crate::pattern::compile;
 
 fn date() -> String {
-    let any_year =
-        r"(0[13578]|1[02])-(0[1-9]|[12]\d|3[01])|(0[469]|11)-(0[1-9]|[12]\d|30)|02-(0[1-9]|1\d|2[0-8])";
+    let days = [r"(0[13578]|1[02])-31", r"(0[13-9]|1[0-2])-(29|30)", r"(0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])"];
     let fourth = "0[48]|[2468][048]|[13579][26]";
-    format!(r"(\d{{4}}-({any_year})|(\d\d({fourth})|(00|{fourth})00)-02-29)")
+    format!(r"(\d{{4}}-({})|(\d\d({fourth})|(00|{fourth})00)-02-29)", days.join("|"))
 }
 
+/// RFC 3339, appendix A.
 fn duration() -> String {
-    let time = r"T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S)";
-    format!(r"P((\d+D|\d+M(\d+D)?|\d+Y(\d+M(\d+D)?)?)({time})?|{time}|\d+W)").replace(r"\d+", r"\d{1,9}")
+    let time = "T(#H(#M(#S)?)?|#M(#S)?|#S)";
+    format!("P((#D|#M(#D)?|#Y(#M(#D)?)?)({time})?|{time}|#W)").replace('#', r"\d{1,9}")
 }
 
 /// RFC 3986, section 3.2.2.
 fn ipv6(ipv4: &str) -> String {
-    let group = "[0-9A-Fa-f]{1,4}";
-    let last_two = format!("({group}:{group}|{ipv4})");
-    let mut forms = vec![format!("({group}:){{6}}{last_two}")];
-    for after in 0..=7 {
-        let head =
-            if after == 7 { String::new() } else { format!("(({group}:){{0,{}}}{group})?", 6 - after) };
+    let last_two = format!("(#:#|{ipv4})");
+    let mut forms = vec![format!("(#:){{6}}{last_two}"), format!("::(#:){{5}}{last_two}")];
+    for after in 0..=6 {
         let tail = match after {
             0 => String::new(),
-            1 => group.to_owned(),
-            _ => format!("({group}:){{{}}}{last_two}", after - 2),
+            1 => "#".to_owned(),
+            _ => format!("(#:){{{}}}{last_two}", after - 2),
         };
-        forms.push(format!("{head}::{tail}"));
+        forms.push(format!("((#:){{0,{}}}#)?::{tail}", 6 - after));
     }
-    format!("({})", forms.join("|"))
+    format!("({})", forms.join("|")).replace('#', "[0-9A-Fa-f]{1,4}")
 }
 
-/// RFC 3986, section 3, without IP literals in brackets.
-fn uri() -> String {
+/// RFC 3986, section 3.
+fn uri(ipv6: &str) -> String {
     let character = |extra: &str| format!(r"([\w.~!$&'()*+,;={extra}-]|%[0-9A-Fa-f]{{2}})");
-    let (host, user, path, query) = (character(""), character(":"), character(":@"), character(":@/?"));
-    let hierarchy = format!(
-        r"//({user}*@)?{host}*(:\d{{1,4}}|:[1-5]\d{{4}}|:6[0-4]\d{{3}})?(/{path}*)*|/?({path}+(/{path}*)*)?"
-    );
+    let (name, user, path, query) = (character(""), character(":"), character(":@"), character(":@/?"));
+    let authority = format!(r"({user}*@)?({name}*|\[{ipv6}\])(:\d{{0,5}})?");
+    let hierarchy = format!("//{authority}(/{path}*)*|/?({path}+(/{path}*)*)?");
     format!(r"[A-Za-z][A-Za-z0-9+.-]*:({hierarchy})(\?{query}*)?(#{query}*)?")
 }
 
+/// Up to 63 characters. Hyphens in third and fourth place would announce Punycode, which no table can check.
+fn label() -> String {
+    "(@(#{0,2}@|#(@#|-@)#{0,58}@)?)".replace('@', "[A-Za-z0-9]").replace('#', "[A-Za-z0-9-]")
+}
+
+/// Up to 64 characters, with each dot between two others.
+fn mailbox() -> String {
+    let character = r"[\w!#$%&'*+/=?^`{|}~-]";
+    format!(r"{character}(\.?{character}){{0,31}}{character}?")
+}
+
 fn definitions() -> Vec<(&'static str, String)> {
-    let date = date();
+    let (date, label) = (date(), label());
     let clock = r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?";
     let offset = r"(Z|[+-]([01]\d|2[0-3]):[0-5]\d)";
     let octet = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)";
     let ipv4 = format!(r"({octet}\.){{3}}{octet}");
     let ipv6 = ipv6(&ipv4);
-    let atom = r"[\w!#$%&'*+/=?^`{|}~-]+";
-    let uuid = "H{8}-H{4}-H{4}-H{4}-H{12}";
-    let label = "[A-Za-z0-9]+(-[A-Za-z0-9]+)*";
+    let uuid = "#{8}-#{4}-#{4}-#{4}-#{12}";
     vec![
         ("time", format!("{clock}{offset}")),
         ("date-time", format!("{date}T{clock}{offset}")),
@@ -62,14 +71,14 @@ fn definitions() -> Vec<(&'static str, String)> {
         ("date-time-local", format!("{date}T{clock}")),
         ("date", date),
         ("duration", duration()),
-        ("email", format!(r"{atom}(\.{atom})*@{label}(\.{label})+")),
+        ("email", format!(r"{}@{label}(\.{label})+", mailbox())),
         ("hostname", format!(r"{label}(\.{label})*")),
+        ("uri", uri(&ipv6)),
         ("ip", format!("{ipv4}|{ipv6}")),
         ("ipv4", ipv4),
         ("ipv6", ipv6),
-        ("uri", uri()),
-        ("uuid", uuid.replace('H', "[0-9A-Fa-f]")),
-        ("uuid-lowercase", uuid.replace('H', "[0-9a-f]")),
+        ("uuid", uuid.replace('#', "[0-9A-Fa-f]")),
+        ("uuid-lowercase", uuid.replace('#', "[0-9a-f]")),
     ]
 }
 
@@ -84,5 +93,51 @@ fn stored_tables_are_current() {
             fs::write(&path, &built).unwrap();
         }
         assert!(fs::read(&path).unwrap() == built, "{name} is stale: run this test with SCONCE_BLESS=1");
+    }
+}
+
+#[test]
+fn dates_are_exactly_those_of_the_calendar() {
+    let ordinary = (0..=13).flat_map(|month| (0..=32).map(move |day| (2023, month, day)));
+    for (year, month, day) in ordinary.chain((0..=9999).map(|year| (year, 2, 29))) {
+        let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        let days = [0, 31, 28 + u32::from(is_leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 0][month];
+        let date = format!("{year:04}-{month:02}-{day:02}");
+        assert_eq!(DATE.table.matches(date.as_bytes()), (1..=days).contains(&day), "{date}");
+    }
+}
+
+#[test]
+fn addresses_are_exactly_those_that_std_parses() {
+    let pieces = ["0", "1", "01", "255", "256", "aB", "ffff", "12345", "1.2.3.4", ""];
+    let mut rng = StdRng::seed_from_u64(0);
+    let mut valid = [0, 0];
+    for _ in 0..50_000 {
+        let parts: Vec<_> = (0..rng.random_range(2..=9)).map(|_| *pieces.choose(&mut rng).unwrap()).collect();
+        let text = parts.join([".", ":"].choose(&mut rng).unwrap());
+        let (is_v4, is_v6) = (text.parse::<Ipv4Addr>().is_ok(), text.parse::<Ipv6Addr>().is_ok());
+        let matched = [&IPV4, &IPV6, &IP].map(|format| format.table.matches(text.as_bytes()));
+        assert_eq!(matched, [is_v4, is_v6, is_v4 || is_v6], "{text}");
+        valid = [valid[0] + u32::from(is_v4), valid[1] + u32::from(is_v6)];
+    }
+    assert!(valid.iter().all(|&count| count > 10), "{valid:?}");
+}
+
+#[test]
+fn everyday_values_match_and_near_misses_do_not() {
+    let long = "a".repeat(64);
+    let cases: [(&Format, &[&str], &[&str]); 7] = [
+        (&TIME, &["23:59:59Z", "00:00:00.123+05:30"], &["24:00:00Z", "12:00:00", "12:00Z"]),
+        (&LOCAL_DATE_TIME, &["2024-02-29T08:30:00"], &["2024-02-29T08:30:00Z", "2023-02-29T08:30:00"]),
+        (&DURATION, &["P3DT4H", "PT90S", "P2W", "P1Y2M3D"], &["P", "PT", "P1W2D", "3D"]),
+        (&EMAIL, &["a.b+c@mail.example.org"], &["a..b@example.org", "a@example", "@example.org"]),
+        (&HOSTNAME, &["localhost", "a-b.example", &long[1..]], &["-a", "a-", "a..b", "ab--c", &long]),
+        (&URI, &["https://[::1]:80/a%20b?q=1#top", "urn:isbn:0451450523"], &["/relative", "http://a b"]),
+        (&UUID, &["123e4567-E89B-12d3-a456-426614174000"], &["123e4567e89b12d3a456426614174000"]),
+    ];
+    for (format, good, bad) in cases {
+        for text in good.iter().chain(bad) {
+            assert_eq!(format.table.matches(text.as_bytes()), good.contains(text), "{}: {text}", format.source);
+        }
     }
 }

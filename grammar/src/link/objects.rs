@@ -139,7 +139,7 @@ fn default_is_valid(shape: &Shape, is_plain: bool) -> bool {
     let is_met = match (bare, constraint) {
         (_, Constraint::Atomic) => true,
         _ if !is_plain => false,
-        (Shape::Option(_), constraint) => !matches!(constraint, Constraint::Validate(_)),
+        (Shape::Option(_), _) => true,
         (Shape::Integer(_), Constraint::Range(range))
         | (Shape::Text(Text::String | Text::Path) | Shape::List(_) | Shape::Map(_), Constraint::Len(range)) => {
             holds_zero(range.integers(Int::ZERO, Int::ZERO))

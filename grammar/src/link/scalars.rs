@@ -44,7 +44,8 @@ impl Linker {
             let source = if format.named { PatternSource::Format } else { PatternSource::Regex };
             Pattern { table: format.table.clone(), source: source(format.source.into()) }
         });
-        Ok(Text { pattern, len: self.len(own_len, constraints)? })
+        let max = own_len.max.or(format.and_then(|format| format.max_len));
+        Ok(Text { pattern, len: self.len(Count { max, ..own_len }, constraints)? })
     }
 
     /// Narrows the length that a type has by itself.

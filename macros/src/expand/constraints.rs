@@ -9,13 +9,23 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprLit, ExprPath, ExprUnary, Lit, Type, UnOp};
 
 use super::Writer;
-use crate::model::{Constraint, Kind, Part, Range};
+use crate::model::{Constraint, Field, Kind, Part, Range};
 
 /// What a validator is run on.
 #[derive(Clone, Copy)]
 pub(super) struct Subject<'a> {
     pub(super) ty: &'a Type,
+    /// The type whose items `item(validate = ..)` is run on.
+    pub(super) collection: &'a Type,
     pub(super) deserialize_with: Option<&'a ExprPath>,
+}
+
+impl<'a> Subject<'a> {
+    pub(super) fn of(field: &'a Field) -> Self {
+        let deserialize_with = field.deserialize_with.as_ref();
+        let collection = if deserialize_with.is_some() { &field.wire } else { &field.ty };
+        Self { ty: &field.ty, collection, deserialize_with }
+    }
 }
 
 impl Writer<'_> {
@@ -29,17 +39,9 @@ impl Writer<'_> {
         let mut shape = bare.clone();
         for constraint in constraints {
             let value = self.constraint(constraint, subject);
-            match constraint.kind {
-                Kind::Validate(_) | Kind::Atomic if constraint.parts.is_empty() => {}
-                // The check needs only the parts, and a copy of the validator would repeat its errors.
-                Kind::Validate(_) => {
-                    self.checks.constraint(
-                        &constraint.tokens,
-                        &bare,
-                        &within(&constraint.parts, quote!(Atomic)),
-                    );
-                }
-                _ => self.checks.constraint(&constraint.tokens, &bare, &value),
+            // The types of a validator are checked by rustc, and `atomic` suits any whole value.
+            if !matches!((&constraint.kind, &constraint.parts[..]), (Kind::Validate(_), _) | (Kind::Atomic, [])) {
+                self.checks.constraint(&constraint.tokens, &bare, &value);
             }
             shape = quote!(&__sconce::Shape::Constrained(#shape, #value));
         }
@@ -63,8 +65,7 @@ impl Writer<'_> {
         let (classes, transitions, accepting) = table.parts();
         let parts = [classes, transitions, accepting].map(Literal::byte_string);
         self.patterns.push(quote! {
-            static #name: __sconce::Format =
-                __sconce::Format { source: #source, named: false, table: __sconce::Table::from_parts(#(#parts),*) };
+            static #name: __sconce::Format = __sconce::Format::pattern(#source, __sconce::Table::from_parts(#(#parts),*));
         });
         quote!(Pattern(&#name))
     }
@@ -117,9 +118,10 @@ fn ungrouped(value: &Expr) -> &Expr {
 }
 
 /// `depth` counts the `item(..)` around the validator. The inner closure lets `&String` coerce to `&str`.
-fn validator(function: &ExprPath, Subject { ty, deserialize_with }: Subject, depth: usize) -> TokenStream {
+fn validator(function: &ExprPath, Subject { ty, collection, deserialize_with }: Subject, depth: usize) -> TokenStream {
     let (private, text, value) = (quote!(__sconce), quote!(__text), quote!(__value));
     let span = function.span();
+    let ty = if depth == 0 { ty } else { collection };
     let ty = (0..depth).fold(quote!(#ty), |ty, _| quote_spanned!(span=> <#ty as #private::Collection>::Item));
     let read = match deserialize_with {
         Some(path) if depth == 0 => quote!(__sconce::read_with(__text, |__json| #path(__json))),

@@ -57,7 +57,7 @@ impl Checker<'_> {
             return self.captures(earlier, later, place);
         }
         if let Form::Shape(Shape::Constrained(_, constraint)) = earlier {
-            place.lenient &= matches!(constraint, Constraint::Atomic);
+            place.lenient &= matches!(constraint, Constraint::Atomic | Constraint::Item(_) | Constraint::Key(_));
         }
         if let Some(earlier) = self.unwrapped(earlier) {
             return self.captures(earlier, later, place);
