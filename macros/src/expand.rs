@@ -29,7 +29,6 @@ pub(crate) fn derive(model: &Model) -> TokenStream {
     let Model { ident, krate, .. } = model;
     let (parameters, arguments, where_clause) = model.generics.split_for_impl();
     quote! {
-        #[allow(deprecated, trivial_numeric_casts, unused_qualifications, clippy::all, clippy::pedantic)]
         const _: () = {
             use #krate::__private as __sconce;
 

@@ -50,10 +50,15 @@ fn label() -> String {
     "(@(#{0,2}@|#(@#|-@)#{0,58}@)?)".replace('@', "[A-Za-z0-9]").replace('#', "[A-Za-z0-9-]")
 }
 
-/// Up to 64 characters, with each dot between two others.
-fn mailbox() -> String {
-    let character = r"[\w!#$%&'*+/=?^`{|}~-]";
-    format!(r"{character}(\.?{character}){{0,31}}{character}?")
+/// A pattern cannot also count the characters before the `@`, of which there may be 64.
+fn with_short_mailbox(email: &Table) -> Table {
+    let step = |&(state, mailbox): &(_, Option<u8>), byte| {
+        let mailbox = mailbox.filter(|_| byte != b'@').map(|len| len + 1);
+        email.step(state, byte).filter(|_| mailbox <= Some(64)).map(|next| (next, mailbox))
+    };
+    let classes = email.parts().0.try_into().unwrap();
+    Table::explore(classes, (Table::START, Some(0)), step, |&(state, _)| email.accepts(state), 1 << 16)
+        .unwrap()
 }
 
 fn definitions() -> Vec<(&'static str, String)> {
@@ -63,6 +68,7 @@ fn definitions() -> Vec<(&'static str, String)> {
     let octet = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)";
     let ipv4 = format!(r"({octet}\.){{3}}{octet}");
     let ipv6 = ipv6(&ipv4);
+    let atom = r"[\w!#$%&'*+/=?^`{|}~-]+";
     let uuid = "#{8}-#{4}-#{4}-#{4}-#{12}";
     vec![
         ("time", format!("{clock}{offset}")),
@@ -71,7 +77,7 @@ fn definitions() -> Vec<(&'static str, String)> {
         ("date-time-local", format!("{date}T{clock}")),
         ("date", date),
         ("duration", duration()),
-        ("email", format!(r"{}@{label}(\.{label})+", mailbox())),
+        ("email", format!(r"{atom}(\.{atom})*@{label}(\.{label})+")),
         ("hostname", format!(r"{label}(\.{label})*")),
         ("uri", uri(&ipv6)),
         ("ip", format!("{ipv4}|{ipv6}")),
@@ -86,6 +92,7 @@ fn definitions() -> Vec<(&'static str, String)> {
 fn stored_tables_are_current() {
     for (name, pattern) in definitions() {
         let table = compile(&pattern, true).unwrap_or_else(|error| panic!("{name}: {error}"));
+        let table = if name == "email" { with_short_mailbox(&table) } else { table };
         let (classes, transitions, accepting) = table.parts();
         let built = [&(accepting.len() as u16).to_le_bytes(), classes, accepting, transitions].concat();
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("src/format/tables/{name}.bin"));
@@ -126,18 +133,28 @@ fn addresses_are_exactly_those_that_std_parses() {
 #[test]
 fn everyday_values_match_and_near_misses_do_not() {
     let long = "a".repeat(64);
+    let (longest_mailbox, overlong_mailbox) = (format!("{long}@a.b"), format!("a{long}@a.b"));
     let cases: [(&Format, &[&str], &[&str]); 7] = [
         (&TIME, &["23:59:59Z", "00:00:00.123+05:30"], &["24:00:00Z", "12:00:00", "12:00Z"]),
         (&LOCAL_DATE_TIME, &["2024-02-29T08:30:00"], &["2024-02-29T08:30:00Z", "2023-02-29T08:30:00"]),
         (&DURATION, &["P3DT4H", "PT90S", "P2W", "P1Y2M3D"], &["P", "PT", "P1W2D", "3D"]),
-        (&EMAIL, &["a.b+c@mail.example.org"], &["a..b@example.org", "a@example", "@example.org"]),
+        (
+            &EMAIL,
+            &["a.b+c@mail.example.org", &longest_mailbox],
+            &["a..b@example.org", "a@example", "@example.org", &overlong_mailbox],
+        ),
         (&HOSTNAME, &["localhost", "a-b.example", &long[1..]], &["-a", "a-", "a..b", "ab--c", &long]),
         (&URI, &["https://[::1]:80/a%20b?q=1#top", "urn:isbn:0451450523"], &["/relative", "http://a b"]),
         (&UUID, &["123e4567-E89B-12d3-a456-426614174000"], &["123e4567e89b12d3a456426614174000"]),
     ];
     for (format, good, bad) in cases {
         for text in good.iter().chain(bad) {
-            assert_eq!(format.table.matches(text.as_bytes()), good.contains(text), "{}: {text}", format.source);
+            assert_eq!(
+                format.table.matches(text.as_bytes()),
+                good.contains(text),
+                "{}: {text}",
+                format.source
+            );
         }
     }
 }

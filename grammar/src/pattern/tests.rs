@@ -25,7 +25,8 @@ const ATOMS: [(&str, &str); 16] = [
     (r"\s", r"[\s\u{feff}--\u{85}]"),
 ];
 
-const CHARACTERS: [char; 14] = ['a', 'a', 'b', 'b', 'A', '7', '٣', 'é', 'λ', '🦀', '"', '\n', '\u{85}', '\u{feff}'];
+const CHARACTERS: [char; 14] =
+    ['a', 'a', 'b', 'b', 'A', '7', '٣', 'é', 'λ', '🦀', '"', '\n', '\u{85}', '\u{feff}'];
 
 fn random_pattern(rng: &mut StdRng, depth: u32) -> [String; 2] {
     if depth == 0 {
@@ -54,7 +55,8 @@ fn tables_agree_with_the_regex_crate() {
         let table = Table::from_pattern(&pattern);
         assert!(matches!(table, Ok(_) | Err(PatternError::Empty)), "{pattern}: {table:?}");
         for _ in 0..200 {
-            let text: String = (0..rng.random_range(0..5)).map(|_| CHARACTERS.choose(&mut rng).unwrap()).collect();
+            let text: String =
+                (0..rng.random_range(0..5)).map(|_| CHARACTERS.choose(&mut rng).unwrap()).collect();
             let matched = table.as_ref().is_ok_and(|table| table.matches(text.as_bytes()));
             assert_eq!(matched, reference.is_match(&text), "{pattern} on {text:?}");
             matches += u32::from(matched);

@@ -40,7 +40,10 @@ impl Writer<'_> {
         for constraint in constraints {
             let value = self.constraint(constraint, subject);
             // The types of a validator are checked by rustc, and `atomic` suits any whole value.
-            if !matches!((&constraint.kind, &constraint.parts[..]), (Kind::Validate(_), _) | (Kind::Atomic, [])) {
+            if !matches!(
+                (&constraint.kind, &constraint.parts[..]),
+                (Kind::Validate(_), _) | (Kind::Atomic, [])
+            ) {
                 self.checks.constraint(&constraint.tokens, &bare, &value);
             }
             shape = quote!(&__sconce::Shape::Constrained(#shape, #value));
@@ -118,8 +121,12 @@ fn ungrouped(value: &Expr) -> &Expr {
 }
 
 /// `depth` counts the `item(..)` around the validator. The inner closure lets `&String` coerce to `&str`.
-fn validator(function: &ExprPath, Subject { ty, collection, deserialize_with }: Subject, depth: usize) -> TokenStream {
-    let (private, text, value) = (quote!(__sconce), quote!(__text), quote!(__value));
+fn validator(
+    function: &ExprPath,
+    Subject { ty, collection, deserialize_with }: Subject,
+    depth: usize,
+) -> TokenStream {
+    let (private, text) = (quote!(__sconce), quote!(__text));
     let span = function.span();
     let ty = if depth == 0 { ty } else { collection };
     let ty = (0..depth).fold(quote!(#ty), |ty, _| quote_spanned!(span=> <#ty as #private::Collection>::Item));
@@ -127,5 +134,5 @@ fn validator(function: &ExprPath, Subject { ty, collection, deserialize_with }: 
         Some(path) if depth == 0 => quote!(__sconce::read_with(__text, |__json| #path(__json))),
         _ => quote!(__sconce::read(__text)),
     };
-    quote_spanned!(span=> Validate(|#text| #private::judge(#read, |#value: &#ty| #function(#value))))
+    quote_spanned!(span=> Validate(|#text| #private::judge(#read, |__value: &#ty| #function(__value))))
 }

@@ -105,7 +105,7 @@ impl Options {
             "format" => constraints::format(&entry.value()?)?,
             "validate" => Kind::Validate(entry.maybe_quoted()?),
             "atomic" if entry.rest.is_empty() => Kind::Atomic,
-            "atomic" => return Err(entry.misuse()),
+            "atomic" => return refuse("`atomic` takes no value: write it alone".to_owned()),
             _ => {
                 match &*name {
                     "item" => self.add_all(entry.list()?, &[parts, &[Part::Item]].concat(), position, errors),
@@ -171,7 +171,9 @@ struct Entry {
 
 impl Parse for Entry {
     fn parse(input: ParseStream) -> syn::Result<Self> {
-        let name = input.call(Ident::parse_any)?;
+        let name = input
+            .call(Ident::parse_any)
+            .map_err(|error| syn::Error::new(error.span(), "expected an attribute, such as `len = 1..=8`"))?;
         // A type or an expression may hold commas. If neither parses, the entry ends at the next comma.
         let ahead = input.fork();
         let skipped = ahead.parse::<Token![=]>().and_then(|_| {

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use sconce_grammar::{Format, Table};
+use sconce_grammar::{Format, PatternError, Table};
 use syn::{Expr, Lit, LitStr, RangeLimits};
 
 use crate::errors::suggestion;
@@ -20,8 +20,12 @@ pub(super) fn range(value: Expr) -> syn::Result<Range> {
 }
 
 pub(super) fn pattern(literal: &LitStr) -> syn::Result<Kind> {
+    const SYNTAX: &str = r": write the regex crate's syntax, with `\` before a symbol that stands for itself";
     let source = literal.value();
-    let table = Table::from_pattern(&source).map_err(|error| syn::Error::new(literal.span(), error))?;
+    let table = Table::from_pattern(&source).map_err(|error| {
+        let remedy = if matches!(error, PatternError::Syntax { .. }) { SYNTAX } else { "" };
+        syn::Error::new(literal.span(), format!("{error}{remedy}"))
+    })?;
     Ok(Kind::Pattern { source, table })
 }
 

@@ -32,7 +32,7 @@ pub(super) fn body(input: &DeriveInput, wire: Option<Type>, errors: &mut Errors)
         for field in container.data.all_fields() {
             reader.refuse_options(
                 &field.original.attrs,
-                "the JSON is that of another type: constrain that type",
+                "the JSON is that of another type: move it up to the type",
             );
         }
         return Body::Converted { wire: Box::new(ty.clone()), by_serde: wire.is_none() };
@@ -46,7 +46,7 @@ pub(super) fn body(input: &DeriveInput, wire: Option<Type>, errors: &mut Errors)
             reader.errors.at(fields[0].original, message);
             Body::Refused
         }
-        ast::Data::Struct(style, fields) => Body::Struct(reader.fields(*style, fields)),
+        ast::Data::Struct(style, fields) => Body::Struct(reader.fields(*style, fields, &[])),
     }
 }
 
@@ -84,7 +84,7 @@ impl Reader<'_> {
         let mut body = Body::Refused;
         for field in fields {
             if field.attrs.transparent() {
-                body = Body::Transparent(Box::new(self.field(field)));
+                body = Body::Transparent(Box::new(self.field(field, &[])));
             } else {
                 self.refuse_options(&field.original.attrs, SKIPPED);
             }
@@ -97,8 +97,8 @@ impl Reader<'_> {
         let mut taken = HashSet::new();
         for variant in variants {
             let attributes = &variant.original.attrs;
-            self.refuse_options(attributes, "a variant takes no constraints: put them on its fields");
             if variant.attrs.skip_deserializing() {
+                self.refuse_options(attributes, SKIPPED);
                 variant.fields.iter().for_each(|field| self.refuse_options(&field.original.attrs, SKIPPED));
                 continue;
             }
@@ -118,7 +118,17 @@ impl Reader<'_> {
             if !matches!(tagging, Tagging::Untagged) {
                 self.claim(&mut taken, &names, &variant.ident, "variant");
             }
-            let fields = self.fields(variant.style, &variant.fields);
+            let inherited = match (variant.style, &variant.fields[..]) {
+                (ast::Style::Newtype, [only]) if !only.attrs.skip_deserializing() => &attributes[..],
+                _ => {
+                    self.refuse_options(
+                        attributes,
+                        "only a variant that wraps one value takes constraints: put them on a field",
+                    );
+                    &[]
+                }
+            };
+            let fields = self.fields(variant.style, &variant.fields, inherited);
             let mut doc = doc(attributes);
             add_unnamed_docs(&mut doc, &fields);
             list.push(Variant {
@@ -140,7 +150,8 @@ impl Reader<'_> {
         Body::Enum(list)
     }
 
-    fn fields(&mut self, style: ast::Style, fields: &[ast::Field]) -> Fields {
+    /// `inherited` are the attributes of a newtype variant, which count as those of its field.
+    fn fields(&mut self, style: ast::Style, fields: &[ast::Field], inherited: &[Attribute]) -> Fields {
         let closed = self.container.deny_unknown_fields();
         let mut list = Vec::new();
         let mut taken = HashSet::new();
@@ -149,7 +160,7 @@ impl Reader<'_> {
                 self.refuse_options(&original.original.attrs, SKIPPED);
                 continue;
             }
-            let field = self.field(original);
+            let field = self.field(original, inherited);
             match (&field.flatten, &field.member) {
                 (Some(flatten), _) if closed => {
                     self.errors.at(
@@ -171,9 +182,9 @@ impl Reader<'_> {
         Fields { style, list, closed }
     }
 
-    fn field(&mut self, field: &ast::Field) -> Field {
+    fn field(&mut self, field: &ast::Field, inherited: &[Attribute]) -> Field {
         let attributes = &field.original.attrs;
-        let options = Options::parse(attributes, Position::Field, self.errors);
+        let options = Options::parse(&[inherited, attributes].concat(), Position::Field, self.errors);
         self.refuse(attributes, &["borrow"], OWNED);
         let has_wire = options.wire.is_some();
         let mut wire = options.wire.unwrap_or_else(|| field.ty.clone());
@@ -241,7 +252,7 @@ impl Reader<'_> {
     }
 }
 
-const SKIPPED: &str = "serde does not read this field: remove it";
+const SKIPPED: &str = "serde does not read this: remove it";
 const OWNED: &str = "generated values own their data, so remove it";
 
 /// The name that is written, then the other names that serde reads.

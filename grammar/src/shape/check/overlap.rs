@@ -47,7 +47,8 @@ impl Checker<'_> {
             later.names[0],
             "` is ambiguous: serde would read some of its values as `",
             earlier.names[0],
-            "`, which comes first. Tag the enum, or give the earlier variant a required key that this one lacks",
+            "`, which comes first. Tag the enum, put the narrower variant first, \
+             or give the earlier one a required key that this one lacks",
         ])
     }
 
@@ -57,7 +58,8 @@ impl Checker<'_> {
             return self.captures(earlier, later, place);
         }
         if let Form::Shape(Shape::Constrained(_, constraint)) = earlier {
-            place.lenient &= matches!(constraint, Constraint::Atomic | Constraint::Item(_) | Constraint::Key(_));
+            place.lenient &=
+                matches!(constraint, Constraint::Atomic | Constraint::Item(_) | Constraint::Key(_));
         }
         if let Some(earlier) = self.unwrapped(earlier) {
             return self.captures(earlier, later, place);

@@ -1,0 +1,8 @@
+use sconce::Structured;
+
+#[derive(Structured)]
+struct Order {
+    count: u8,
+}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use sconce::Structured;
+use serde::Deserialize;
+
+#[derive(Deserialize, Structured)]
+#[serde(field_identifier)]
+enum Key {
+    Name,
+}
+
+fn main() {}

@@ -1,0 +1,7 @@
+use sconce::Structured;
+use serde::Deserialize;
+
+#[derive(Deserialize, Structured)]
+struct Cache(#[serde(skip)] u8);
+
+fn main() {}
