@@ -1,6 +1,7 @@
 //! Partial values, read from text with no model.
 
 mod faults;
+pub(crate) mod properties;
 mod views;
 
 use sconce::Structured;

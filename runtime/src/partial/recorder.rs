@@ -137,6 +137,8 @@ impl Recorder {
         parts.push(part);
         if let Some(&parent) = self.open.last() {
             match place {
+                // serde will refuse a repeated key. Until then, what has been shown must not change.
+                Place::Property(index) if parts[parent].members[index] != NOT_YET => {}
                 Place::Property(index) => parts[parent].members[index] = id,
                 Place::Next | Place::Entry(_) => parts[parent].members.push(id),
             }

@@ -146,6 +146,12 @@ fn text_that_is_not_the_type_is_a_fault() {
 }
 
 #[test]
+fn a_repeated_key_does_not_change_what_was_shown() {
+    let snapshots = bytewise::<Hours>(r#"{"opens": 1, "opens": 2,"#);
+    assert!(snapshots[12..].iter().all(|hours| *hours.opens == Some(1)));
+}
+
+#[test]
 fn nesting_stops_where_serde_json_stops() {
     let nested = |depth| read::<Value>("[".repeat(depth) + &"]".repeat(depth));
     assert!(nested(127).is_ok());
