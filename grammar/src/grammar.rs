@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use crate::GrammarError;
+use crate::json::{Fault, Machine, Program};
 use crate::rules::{NodeId, Rules};
 
 /// The whitespace between the parts of a JSON value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Layout {
     /// The model picks [`Spaced`](Self::Spaced) or [`Indented`](Self::Indented) in the first non-empty container.
@@ -27,6 +28,7 @@ pub enum Layout {
 pub struct Grammar {
     rules: Arc<Rules>,
     root: NodeId,
+    program: Arc<Program>,
     layout: Layout,
 }
 
@@ -37,7 +39,30 @@ impl Grammar {
     ///
     /// If some node allows no value, or asks for what masks cannot enforce.
     pub fn from_rules(rules: Rules, root: NodeId) -> Result<Self, GrammarError> {
-        Ok(Self { rules: Arc::new(rules), root, layout: Layout::default() })
+        match Program::compile(&rules, root) {
+            Ok((program, None)) => Ok(Self {
+                rules: Arc::new(rules),
+                root,
+                program: Arc::new(program),
+                layout: Layout::default(),
+            }),
+            Ok((_, Some(Fault { node, reason }))) => {
+                Err(GrammarError::NoValue { path: rules.path(root, node), reason })
+            }
+            Err(Fault { node, reason }) => {
+                Err(GrammarError::Unsupported { path: rules.path(root, node), reason })
+            }
+        }
+    }
+
+    /// Whether `text` could be generated, byte for byte, in the grammar's layout.
+    pub fn accepts(&self, text: &str) -> bool {
+        let mut machine = self.machine();
+        machine.push(text.as_bytes()) && machine.is_complete()
+    }
+
+    pub(crate) fn machine(&self) -> Machine {
+        Machine::new(self.program.clone(), self.layout)
     }
 
     /// The same values in another layout.

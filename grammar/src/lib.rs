@@ -11,18 +11,32 @@ mod pattern;
 pub use pattern::PatternError;
 
 #[cfg(feature = "matcher")]
+mod byte_set;
+#[cfg(feature = "matcher")]
 mod error;
+#[cfg(feature = "matcher")]
+mod export;
 #[cfg(feature = "matcher")]
 mod grammar;
 #[cfg(feature = "matcher")]
+mod json;
+#[cfg(feature = "matcher")]
+mod lexer;
+#[cfg(feature = "matcher")]
 mod link;
+#[cfg(feature = "matcher")]
+mod matcher;
 #[cfg(feature = "matcher")]
 pub mod rules;
 #[cfg(feature = "matcher")]
 pub mod shape;
+#[cfg(feature = "matcher")]
+mod vocabulary;
 
 #[cfg(feature = "matcher")]
 pub use {
     error::{GrammarError, TokenRefused},
     grammar::{Grammar, Layout},
+    matcher::Matcher,
+    vocabulary::Vocabulary,
 };

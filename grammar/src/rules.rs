@@ -3,6 +3,8 @@
 //! Types are linked into this form. The matcher, the exports and readers of generated text work from it.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::fmt;
 use std::ops::{Index, IndexMut};
 
 use crate::Table;
@@ -40,6 +42,30 @@ impl Rules {
     /// Every node's id, in order.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + use<> {
         (0..self.rules.len() as u32).map(NodeId)
+    }
+
+    /// The shortest way from `root` to `target`, such as `Order.lines[].sku`.
+    pub(crate) fn path(&self, root: NodeId, target: NodeId) -> String {
+        let mut seen = vec![false; self.rules.len()];
+        let mut pending = VecDeque::from([(root, self[root].name.as_deref().unwrap_or_default().to_owned())]);
+        while let Some((id, path)) = pending.pop_front() {
+            if id == target {
+                return path;
+            }
+            if std::mem::replace(&mut seen[id.index()], true) {
+                continue;
+            }
+            let step = |place: usize| match &self[id].node {
+                Node::Array(array) if place < array.prefix.len() => format!("{path}[{place}]"),
+                Node::Object(object) if place < object.properties.len() => {
+                    format!("{path}.{}", object.properties[place].key)
+                }
+                Node::Array(_) | Node::Object(_) => format!("{path}[]"),
+                _ => path.clone(),
+            };
+            pending.extend(self[id].node.children().enumerate().map(|(place, child)| (child, step(place))));
+        }
+        String::new()
     }
 }
 
@@ -91,6 +117,22 @@ pub enum Node {
     Checked(NodeId, Check),
 }
 
+impl Node {
+    /// The nodes it refers to: items and properties in their order, then whatever may follow them.
+    pub fn children(&self) -> impl Iterator<Item = NodeId> {
+        let (listed, properties, more): (&[NodeId], &[Property], _) = match self {
+            Self::Choice(_) | Self::Text(_) | Self::Number(_) => (&[], &[], [None; 2]),
+            Self::Array(array) => (&array.prefix, &[], [array.rest, None]),
+            Self::Object(Object { properties, entries }) => {
+                (&[], properties, entries.as_ref().map_or([None; 2], |e| [Some(e.key), Some(e.value)]))
+            }
+            Self::Union(members) => (members, &[], [None; 2]),
+            Self::Checked(inner, _) => (&[], &[], [Some(*inner), None]),
+        };
+        listed.iter().copied().chain(properties.iter().map(|p| p.value)).chain(more.into_iter().flatten())
+    }
+}
+
 /// Judges the JSON text of a finished value, and says why if it fails.
 pub type Check = fn(&str) -> Result<(), String>;
 
@@ -119,6 +161,17 @@ impl Count {
     /// Exactly `count`.
     pub const fn exactly(count: u32) -> Self {
         Self { min: count, max: Some(count) }
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.min, self.max) {
+            (min, None) => write!(f, "at least {min}"),
+            (min, Some(max)) if min == max => write!(f, "exactly {min}"),
+            (0, Some(max)) => write!(f, "at most {max}"),
+            (min, Some(max)) => write!(f, "{min} to {max}"),
+        }
     }
 }
 

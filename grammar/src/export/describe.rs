@@ -1,0 +1,201 @@
+//! Writes a grammar as a TypeScript-like type, which models follow as well as a schema in far fewer tokens.
+
+use serde_json::Value;
+
+use super::Definitions;
+use crate::Grammar;
+use crate::rules::{Array, Count, Label, Node, NodeId, Number, Object, PatternSource, Rules, Text};
+
+impl Grammar {
+    /// The text that shows the grammar to a model: a TypeScript-like type, with docs and constraints as comments.
+    pub fn describe(&self) -> String {
+        let (rules, root) = self.rules();
+        let writer = Writer { rules, definitions: Definitions::find(rules, root) };
+        let names = &writer.definitions.names;
+        let defined = writer.definitions.nodes.iter().rev().filter(|&&node| node != root);
+        let entries = defined.chain([&root]).map(|node| {
+            let lead = names.get(node).map_or(String::new(), |name| format!("type {name} = "));
+            writer.body(*node).entry(&lead, "")
+        });
+        entries.collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// A type, with the comments that go where it is used.
+#[derive(Clone, Default, PartialEq)]
+struct Written {
+    /// The alternatives of a union, or just the one type.
+    options: Vec<Alternative>,
+    docs: Vec<Label>,
+    /// Its constraints, in words.
+    notes: Vec<String>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Alternative {
+    text: String,
+    docs: Vec<Label>,
+}
+
+impl Written {
+    fn plain(text: impl Into<String>) -> Self {
+        Self { options: vec![Alternative { text: text.into(), docs: Vec::new() }], ..Self::default() }
+    }
+
+    fn noting(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    /// Documented alternatives take a line each.
+    fn text(&self) -> String {
+        if self.options.iter().all(|option| option.docs.is_empty()) {
+            let texts: Vec<_> = self.options.iter().map(|option| option.text.as_str()).collect();
+            return if texts.is_empty() { "never".into() } else { texts.join(" | ") };
+        }
+        let lines = self.options.iter().map(|option| format!("{}| {}", comments(&option.docs), option.text));
+        block("(", lines, ")")
+    }
+
+    /// The docs, then the type between `lead` and `end`, with its notes on the first line.
+    fn entry(&self, lead: &str, end: &str) -> String {
+        let mut text = format!("{lead}{}{end}", self.text());
+        if !self.notes.is_empty() {
+            text.insert_str(text.find('\n').unwrap_or(text.len()), &format!(" // {}", self.notes.join("; ")));
+        }
+        comments(&self.docs) + &text
+    }
+}
+
+struct Writer<'a> {
+    rules: &'a Rules,
+    definitions: Definitions,
+}
+
+impl Writer<'_> {
+    fn written(&self, node: NodeId) -> Written {
+        self.definitions.names.get(&node).map_or_else(|| self.body(node), Written::plain)
+    }
+
+    fn body(&self, node: NodeId) -> Written {
+        let mut written = match &self.rules[node].node {
+            Node::Choice(options) => match &options[..] {
+                [a, b] if a.value.is_boolean() && b.value.is_boolean() => Written::plain("boolean"),
+                _ => {
+                    let options = options.iter();
+                    let options = options.map(|o| Alternative {
+                        text: o.value.to_string(),
+                        docs: Vec::from_iter(o.doc.clone()),
+                    });
+                    Written { options: options.collect(), ..Written::default() }
+                }
+            },
+            Node::Text(text) => Written::plain("string").noting(text_notes(text)),
+            Node::Number(number) => {
+                Written::plain(if number.integer { "integer" } else { "number" }).noting(range(number))
+            }
+            Node::Array(array) => self.array(array),
+            Node::Object(object) => self.object(object),
+            Node::Checked(inner, _) => self.written(*inner),
+            Node::Union(members) => self.union(members),
+        };
+        written.docs.splice(0..0, self.rules[node].doc.clone());
+        written
+    }
+
+    fn union(&self, members: &[NodeId]) -> Written {
+        let members: Vec<Written> = members.iter().map(|&member| self.written(member)).collect();
+        // What is said of `T` holds for `Option<T>` as a whole.
+        let is_one_type = members.iter().filter(|&member| *member != Written::plain("null")).count() == 1;
+        let (mut union, mut notes) = (Written::default(), Vec::new());
+        for mut member in members {
+            match member.options.first_mut() {
+                Some(first) if !is_one_type => drop(first.docs.splice(0..0, member.docs)),
+                _ => union.docs.append(&mut member.docs),
+            }
+            notes.extend((!member.notes.is_empty()).then(|| member.notes.join("; ")));
+            member.options.retain(|option| !union.options.contains(option));
+            union.options.append(&mut member.options);
+        }
+        union.noting((!notes.is_empty()).then(|| notes.join(", or ")))
+    }
+
+    fn array(&self, array: &Array) -> Written {
+        let mut written = Written::default();
+        let mut part = |node, label: &str| {
+            let mut item = self.written(node);
+            written.docs.append(&mut item.docs);
+            written
+                .notes
+                .extend((!item.notes.is_empty()).then(|| format!("{label}: {}", item.notes.join(", "))));
+            let text = item.text();
+            if item.options.len() > 1 && !text.starts_with('(') { format!("({text})") } else { text }
+        };
+        let mut items: Vec<_> =
+            (1..).zip(&array.prefix).map(|(at, &item)| part(item, &format!("item {at}"))).collect();
+        let text = match array.rest.map(|rest| part(rest, "each") + "[]") {
+            Some(list) if items.is_empty() => list,
+            rest => {
+                items.extend(rest.map(|list| format!("...{list}")));
+                format!("[{}]", items.join(", "))
+            }
+        };
+        let is_tuple = array.rest.is_none() && array.len.min as usize == array.prefix.len();
+        let own_notes = counted(array.len, "items").filter(|_| !is_tuple).into_iter();
+        written.notes.splice(0..0, own_notes.chain(array.unique.then(|| "no repeats".into())));
+        Written { options: Written::plain(text).options, ..written }
+    }
+
+    fn object(&self, object: &Object) -> Written {
+        let properties = object.properties.iter().map(|property| {
+            let mut value = self.written(property.value);
+            value.docs.splice(0..0, property.doc.clone());
+            let optional = if property.required { "" } else { "?" };
+            value.entry(&format!("{}{optional}: ", Value::from(&*property.key)), ",")
+        });
+        let entries = object.entries.iter().map(|entries| {
+            let (key, mut value) = (self.written(entries.key), self.written(entries.value));
+            value.notes.extend((!key.notes.is_empty()).then(|| format!("key: {}", key.notes.join(", "))));
+            value.entry(&format!("[key: {}]: ", key.text()), ",")
+        });
+        let len = object.entries.as_ref().and_then(|entries| counted(entries.len, "entries"));
+        Written::plain(block("{", properties.chain(entries), "}")).noting(len)
+    }
+}
+
+fn text_notes(text: &Text) -> impl Iterator<Item = String> {
+    let pattern = text.pattern.as_ref().map(|pattern| match &pattern.source {
+        PatternSource::Regex(regex) => {
+            format!("matches /{}/", regex.replace('\n', "\\n").replace('\r', "\\r"))
+        }
+        PatternSource::Format(name) => format!("format: {name}"),
+        PatternSource::Integer(number) => {
+            range(number).map_or("an integer".into(), |range| format!("an integer, {range}"))
+        }
+    });
+    pattern.into_iter().chain(counted(text.len, "characters"))
+}
+
+fn range(number: &Number) -> Option<String> {
+    match number.declared {
+        (true, true) => Some(format!("{} to {}", number.min, number.max)),
+        (true, false) => Some(format!("at least {}", number.min)),
+        (false, true) => Some(format!("at most {}", number.max)),
+        (false, false) => None,
+    }
+}
+
+fn counted(count: Count, things: &str) -> Option<String> {
+    (count != Count::ANY).then(|| format!("{count} {things}"))
+}
+
+fn comments(docs: &[Label]) -> String {
+    let lines = docs.iter().flat_map(|doc| doc.lines()).filter(|line| !line.trim().is_empty());
+    lines.flat_map(|line| ["// ", line.trim(), "\n"]).collect()
+}
+
+/// `entries` indented, one below the other, between brackets.
+fn block(open: &str, entries: impl Iterator<Item = String>, close: &str) -> String {
+    let lines: String = entries.map(|entry| format!("\n  {}", entry.replace('\n', "\n  "))).collect();
+    format!("{open}{lines}{}{close}", if lines.is_empty() { "" } else { "\n" })
+}

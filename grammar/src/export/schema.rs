@@ -1,0 +1,164 @@
+//! Writes a grammar as JSON Schema.
+
+use serde_json::{Map, Value, json};
+
+use super::Definitions;
+use crate::Grammar;
+use crate::rules::{Array, Count, Label, Literal, Node, NodeId, Number, Object, PatternSource, Rules, Text};
+
+type Schema = Map<String, Value>;
+
+impl Grammar {
+    /// A JSON Schema (draft 2020-12) that every value of the grammar is valid under.
+    ///
+    /// A schema cannot say everything: it leaves out the order of keys, `validate` functions and the range of
+    /// integer keys. Patterns are given as written.
+    pub fn to_json_schema(&self) -> Value {
+        let (rules, root) = self.rules();
+        let writer = Writer { rules, definitions: Definitions::find(rules, root), root };
+        let mut schema = keywords([("$schema", json!("https://json-schema.org/draft/2020-12/schema"))]);
+        schema.extend(rules[root].name.as_ref().map(|name| ("title".into(), json!(name))));
+        schema.extend(writer.body(root));
+        let defined = writer.definitions.nodes.iter().filter(|&&node| node != root);
+        let defined: Schema =
+            defined.map(|node| (writer.definitions.names[node].clone(), writer.body(*node).into())).collect();
+        if !defined.is_empty() {
+            schema.insert("$defs".into(), defined.into());
+        }
+        schema.into()
+    }
+}
+
+struct Writer<'a> {
+    rules: &'a Rules,
+    definitions: Definitions,
+    root: NodeId,
+}
+
+impl Writer<'_> {
+    fn schema(&self, node: NodeId) -> Schema {
+        match self.definitions.names.get(&node) {
+            Some(_) if node == self.root => keywords([("$ref", json!("#"))]),
+            Some(name) => keywords([("$ref", json!(format!("#/$defs/{name}")))]),
+            None => self.body(node),
+        }
+    }
+
+    fn body(&self, node: NodeId) -> Schema {
+        let schema = match &self.rules[node].node {
+            Node::Choice(options) => choice(options),
+            Node::Text(text) => string(text),
+            Node::Number(range) => number(range),
+            Node::Array(array) => self.array(array),
+            Node::Object(object) => self.object(object),
+            Node::Checked(inner, _) => self.schema(*inner),
+            Node::Union(members) => any_of(members.iter().map(|&member| self.schema(member)).collect()),
+        };
+        described(schema, self.rules[node].doc.as_ref())
+    }
+
+    fn array(&self, array: &Array) -> Schema {
+        let mut schema = keywords([("type", json!("array"))]);
+        if !array.prefix.is_empty() {
+            schema.insert("prefixItems".into(), array.prefix.iter().map(|&item| self.schema(item)).collect());
+        }
+        schema.insert("items".into(), array.rest.map_or(json!(false), |rest| self.schema(rest).into()));
+        schema.extend(array.unique.then(|| ("uniqueItems".into(), json!(true))));
+        counted(schema, array.len, "Items")
+    }
+
+    fn object(&self, object: &Object) -> Schema {
+        let mut schema = keywords([("type", json!("object"))]);
+        if object.entries.is_none() || !object.properties.is_empty() {
+            let properties = object.properties.iter();
+            let schemas =
+                properties.clone().map(|p| (p.key.clone(), described(self.schema(p.value), p.doc.as_ref())));
+            schema.insert("properties".into(), schemas.collect());
+            schema.insert(
+                "required".into(),
+                properties.filter(|p| p.required).map(|p| p.key.clone()).collect(),
+            );
+        }
+        let Some(entries) = &object.entries else {
+            schema.insert("additionalProperties".into(), json!(false));
+            return schema;
+        };
+        let names = self.schema(entries.key);
+        if names != keywords([("type", json!("string"))]) {
+            schema.insert("propertyNames".into(), names.into());
+        }
+        schema.insert("additionalProperties".into(), self.schema(entries.value).into());
+        counted(schema, entries.len, "Properties")
+    }
+}
+
+fn choice(options: &[Literal]) -> Schema {
+    let values: Vec<&Value> = options.iter().map(|option| &option.value).collect();
+    if options.iter().any(|option| option.doc.is_some()) {
+        let constant =
+            |option: &Literal| described(keywords([("const", option.value.clone())]), option.doc.as_ref());
+        return any_of(options.iter().map(constant).collect());
+    }
+    match values[..] {
+        [Value::Null] => keywords([("type", json!("null"))]),
+        [Value::Bool(first), Value::Bool(second)] if first != second => {
+            keywords([("type", json!("boolean"))])
+        }
+        _ if values.iter().all(|value| value.is_string()) => {
+            keywords([("type", json!("string")), ("enum", json!(values))])
+        }
+        _ => keywords([("enum", json!(values))]),
+    }
+}
+
+fn string(text: &Text) -> Schema {
+    let mut schema = keywords([("type", json!("string"))]);
+    schema.extend(text.pattern.as_ref().map(|pattern| match &pattern.source {
+        PatternSource::Regex(regex) => ("pattern".into(), json!(format!("^(?:{regex})$"))),
+        PatternSource::Format(name) if name == "ip" => {
+            ("anyOf".into(), json!([{"format": "ipv4"}, {"format": "ipv6"}]))
+        }
+        PatternSource::Format(name) => ("format".into(), json!(name)),
+        PatternSource::Integer(range) if range.min.starts_with('-') => {
+            ("pattern".into(), json!("^(?:0|-?[1-9][0-9]*)$"))
+        }
+        PatternSource::Integer(_) => ("pattern".into(), json!("^(?:0|[1-9][0-9]*)$")),
+    }));
+    counted(schema, text.len, "Length")
+}
+
+fn number(range: &Number) -> Schema {
+    let mut schema = keywords([("type", json!(if range.integer { "integer" } else { "number" }))]);
+    for (keyword, bound, declared) in
+        [("minimum", &range.min, range.declared.0), ("maximum", &range.max, range.declared.1)]
+    {
+        if let (true, Ok(bound)) = (declared || range.integer, serde_json::from_str(bound)) {
+            schema.insert(keyword.into(), bound);
+        }
+    }
+    schema
+}
+
+fn any_of(mut schemas: Vec<Schema>) -> Schema {
+    match schemas.len() {
+        0 => keywords([("not", json!({}))]),
+        1 => schemas.remove(0),
+        _ => keywords([("anyOf", schemas.into_iter().collect())]),
+    }
+}
+
+fn counted(mut schema: Schema, count: Count, things: &str) -> Schema {
+    schema.extend((count.min > 0).then(|| (format!("min{things}"), json!(count.min))));
+    schema.extend(count.max.map(|max| (format!("max{things}"), json!(max))));
+    schema
+}
+
+/// What is said where a type is used wins over what is said where it is defined.
+fn described(mut schema: Schema, doc: Option<&Label>) -> Schema {
+    schema.extend(doc.map(|doc| ("description".into(), json!(doc))));
+    schema
+}
+
+fn keywords<const N: usize>(pairs: [(&str, Value); N]) -> Schema {
+    pairs.into_iter().map(|(keyword, value)| (keyword.to_owned(), value)).collect()
+}

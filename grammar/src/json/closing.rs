@@ -1,0 +1,100 @@
+//! Finds a short way to finish the value: close what may be closed, and fill what may not with its least value.
+
+use super::Machine;
+use super::program::{Op, Program};
+use super::scalar::View;
+use super::thread::{At, Expect, Role, Thread};
+use crate::Layout;
+use crate::byte_set::ByteSet;
+
+/// No model is asked to write more than this to finish a value.
+const MAX_CLOSING_BYTES: usize = 1 << 20;
+
+/// Tried first, so that filler is plain to read.
+const FILLERS: &[u8] = b"\"0xaA1 ";
+
+impl Machine {
+    /// The bytes that finish the value, unless there are too many.
+    pub(crate) fn closing(&mut self) -> Option<Vec<u8>> {
+        let mark = self.mark();
+        while !self.is_complete() && self.text().len() - mark.text < MAX_CLOSING_BYTES {
+            // One reading is followed to its end, as the shortest ways of several need not agree.
+            let best = self.present().iter().copied().min_by_key(|thread| self.program.remaining(thread));
+            self.threads.truncate(mark.threads);
+            self.current = mark.threads;
+            self.threads.extend(best);
+            if !best.and_then(|thread| self.closing_byte(&thread)).is_some_and(|byte| self.push(&[byte])) {
+                break;
+            }
+        }
+        let closing = self.is_complete().then(|| self.text()[mark.text..].to_vec());
+        self.reset(mark);
+        closing
+    }
+
+    fn closing_byte(&mut self, thread: &Thread) -> Option<u8> {
+        let live = self.program.live(thread);
+        let after_item = match thread.at {
+            At::Gap { expect, .. } => expect == Expect::Next,
+            At::Scalar { scalar, .. } => self.program.view(scalar).may_end(),
+        };
+        let bracket = self.program.closing_bracket(&thread.frame);
+        let punctuation: &[u8] = match thread.at {
+            _ if after_item && thread.layout == Layout::Indented => &[bracket, b'\n', b','],
+            _ if after_item => &[bracket, b','],
+            At::Gap { expect: Expect::First, .. } => &[bracket],
+            _ => &[],
+        };
+        if let Some(&byte) = punctuation.iter().find(|&&byte| self.accepts(&[byte])) {
+            return Some(byte);
+        }
+        // Inside a scalar no byte can do better than to shorten it by one.
+        let ideal =
+            matches!(thread.at, At::Scalar { .. }).then(|| self.program.remaining(thread).saturating_sub(1));
+        let fillers = FILLERS.iter().copied().filter(|&byte| live.contains(byte));
+        let (printable, other) = (live & (b'!'..=b'~').collect::<ByteSet>(), live);
+        let mut best = None;
+        for byte in fillers.chain(printable).chain(other.without(printable)) {
+            let mark = self.mark();
+            if !self.push(&[byte]) {
+                continue;
+            }
+            let remaining =
+                self.present().iter().map(|next| self.program.remaining(next)).min().unwrap_or(u32::MAX);
+            self.reset(mark);
+            // Between tokens of JSON, whitespace is the last resort.
+            let cost = (ideal.is_none() && byte.is_ascii_whitespace(), remaining);
+            if best.is_none_or(|(least, _)| cost < least) {
+                best = Some((cost, byte));
+            }
+            if ideal.is_some_and(|ideal| remaining <= ideal) {
+                break;
+            }
+        }
+        best.map(|(_, byte)| byte)
+    }
+}
+
+impl Program {
+    /// About how many bytes finish the scalar that `thread` is in, or the container that it has just opened.
+    fn remaining(&self, thread: &Thread) -> u32 {
+        /// Outweighs any key, so that a required one goes first.
+        const OPTIONAL_KEY: u32 = 1 << 16;
+        match thread.at {
+            At::Gap { expect: Expect::First, .. } => self.size(thread.frame.op),
+            At::Gap { .. } => 0,
+            At::Scalar { scalar, role } => match (role, &self[scalar.op], self.view(scalar)) {
+                (Role::DeclaredKey, Op::Object(object), View::Words(keys, range)) => {
+                    let allowed = keys
+                        .candidates(range)
+                        .filter(|&(place, _)| self.allows_member(object, &thread.frame, place));
+                    let penalty =
+                        |place: u32| if object.members[place as usize].required { 0 } else { OPTIONAL_KEY };
+                    allowed.map(|(place, unwritten)| penalty(place) + unwritten).min().unwrap_or(0)
+                }
+                (Role::Unique { is_key: true, .. }, _, view) => view.distance().saturating_add(OPTIONAL_KEY),
+                (_, _, view) => view.distance(),
+            },
+        }
+    }
+}

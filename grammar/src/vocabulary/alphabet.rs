@@ -1,0 +1,180 @@
+//! Sets of the characters that tokens are made of, for taking or skipping many tokens at once.
+
+use std::collections::hash_map::Entry;
+use std::ops::{BitAnd, BitOr};
+
+use rustc_hash::FxHashMap;
+
+use crate::byte_set::ByteSet;
+use crate::lexer::Automaton;
+use crate::{State, Table};
+
+/// The most states followed to show that an alphabet is harmless.
+const MAX_CLOSURE: usize = 48;
+
+/// One bit for each ASCII character, but for two control codes whose bits stand for everything else.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Alphabet(u128);
+
+/// A member of an [`Alphabet`].
+pub(crate) type Letter = u8;
+
+pub(super) const LETTERS: usize = 128;
+/// Broken UTF-8, and the two control codes.
+const IRREGULAR: Letter = 0;
+/// Any character beyond ASCII.
+const WIDE: Letter = 1;
+
+impl Alphabet {
+    pub(crate) const QUOTE: Self = Self(1 << b'"');
+
+    pub(super) fn of_token(bytes: &[u8]) -> Self {
+        let wide = if bytes.is_ascii() || str::from_utf8(bytes).is_ok() { WIDE } else { IRREGULAR };
+        let letter = |byte| match byte {
+            0 | 1 => IRREGULAR,
+            0x80.. => wide,
+            _ => byte,
+        };
+        Self(bytes.iter().fold(0, |letters, &byte| letters | 1 << letter(byte)))
+    }
+
+    /// Every letter that one of `bytes` can be part of.
+    pub(super) fn touching(bytes: ByteSet) -> Self {
+        let letters = |byte| if let 2..0x80 = byte { 1 << byte } else { 1 << IRREGULAR | 1 << WIDE };
+        Self(bytes.into_iter().fold(0, |all, byte| all | letters(byte)))
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub(super) fn contains(self, letter: Letter) -> bool {
+        self.0 >> letter & 1 != 0
+    }
+
+    pub(super) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub(super) fn letters(mut self) -> impl Iterator<Item = Letter> {
+        std::iter::from_fn(move || {
+            let letter = (!self.is_empty()).then(|| self.0.trailing_zeros() as Letter)?;
+            self.0 &= self.0 - 1;
+            Some(letter)
+        })
+    }
+
+    /// An alphabet whose every text `automaton` can read from `state`, with no `banned` byte.
+    ///
+    /// There may be several that cannot grow. Letters are tried in the order of `preferred`.
+    pub(super) fn harmless(
+        automaton: &Automaton,
+        state: State,
+        banned: ByteSet,
+        preferred: &[Letter],
+    ) -> Self {
+        let mut closure =
+            Closure { automaton, states: vec![state], moves: Vec::new(), wide: FxHashMap::default() };
+        let classes = automaton.table.parts().0;
+        let mut verdicts = [None; 256];
+        let mut is_harmless = |letter: Letter| match letter {
+            IRREGULAR => false,
+            WIDE => closure.try_add(WIDE),
+            _ if banned.contains(letter) => false,
+            _ => *verdicts[usize::from(classes[usize::from(letter)])]
+                .get_or_insert_with(|| closure.try_add(letter)),
+        };
+        Self(preferred.iter().filter(|&&letter| is_harmless(letter)).fold(0, |all, letter| all | 1 << letter))
+    }
+}
+
+impl BitAnd for Alphabet {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl BitOr for Alphabet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// States that all have every one of `moves`, and lead only to each other by them.
+struct Closure<'a> {
+    automaton: &'a Automaton,
+    states: Vec<State>,
+    moves: Vec<Letter>,
+    wide: FxHashMap<State, Option<Vec<State>>>,
+}
+
+impl Closure<'_> {
+    fn try_add(&mut self, letter: Letter) -> bool {
+        let (states, moves) = (self.states.len(), self.moves.len());
+        self.moves.push(letter);
+        let closed = self.close(states).is_some();
+        if !closed {
+            self.states.truncate(states);
+            self.moves.truncate(moves);
+        }
+        closed
+    }
+
+    /// The first `known` states need only the newest move.
+    fn close(&mut self, known: usize) -> Option<()> {
+        let mut at = 0;
+        while let Some(&state) = self.states.get(at) {
+            for &letter in &self.moves[if at < known { self.moves.len() - 1 } else { 0 }..] {
+                let single;
+                let targets = if letter == WIDE {
+                    match self.wide.entry(state) {
+                        Entry::Occupied(known) => known.into_mut(),
+                        Entry::Vacant(new) => new.insert(after_any_wide(self.automaton, state)),
+                    }
+                    .as_deref()?
+                } else {
+                    single = [self.automaton.table.step(state, letter)?];
+                    &single
+                };
+                for target in targets {
+                    if !self.states.contains(target) {
+                        self.states.push(*target);
+                    }
+                }
+            }
+            at += 1;
+            if self.states.len() > MAX_CLOSURE {
+                return None;
+            }
+        }
+        Some(())
+    }
+}
+
+/// The states that characters beyond ASCII lead to, if `state` takes them all.
+fn after_any_wide(automaton: &Automaton, state: State) -> Option<Vec<State>> {
+    let utf8 = &Automaton::any_text().table;
+    let (mut pairs, mut targets) = (vec![(Table::START, state)], Vec::new());
+    let mut at = 0;
+    while let Some(&(inside, state)) = pairs.get(at) {
+        for (byte, inside) in (0x80..=u8::MAX).filter_map(|byte| Some((byte, utf8.step(inside, byte)?))) {
+            let next = automaton.table.step(state, byte)?;
+            if inside == Table::START && !targets.contains(&next) {
+                targets.push(next);
+            } else if inside != Table::START && !pairs.contains(&(inside, next)) {
+                pairs.push((inside, next));
+            }
+        }
+        at += 1;
+        if pairs.len() > MAX_CLOSURE {
+            return None;
+        }
+    }
+    Some(targets)
+}
