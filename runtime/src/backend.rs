@@ -13,7 +13,7 @@ use crate::request::Request;
 
 /// Generates text under a grammar.
 pub(crate) trait Backend: Send + Sync {
-    /// Starts work on a valid request, and returns at once. Work goes on if the back end is dropped.
+    /// Starts work on a valid request, and returns at once.
     fn start(&self, request: Request, grammar: Grammar, events: Events);
 }
 
@@ -55,6 +55,11 @@ impl Generation {
         let (sender, receiver) = unbounded();
         (Events(sender), Self(Some(receiver)))
     }
+
+    /// Ends the stream, and tells the back end to stop.
+    pub(crate) fn cancel(&mut self) {
+        self.0 = None;
+    }
 }
 
 impl Stream for Generation {
@@ -66,7 +71,7 @@ impl Stream for Generation {
             Err(Error::Engine { reason: "it stopped before the value was finished".into() })
         });
         if matches!(event, Ok(Event::Done(_)) | Err(_)) {
-            self.0 = None;
+            self.cancel();
         }
         Poll::Ready(Some(event))
     }

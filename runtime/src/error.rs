@@ -3,6 +3,7 @@
 use sconce_grammar::GrammarError;
 use sconce_model::Error as ModelError;
 
+use crate::partial::Path;
 use crate::report::Cause;
 
 /// A result whose error is sconce's [`Error`].
@@ -17,8 +18,8 @@ pub enum Error {
     #[error("{} was cut short: {}", place(path), cause.advice())]
     #[non_exhaustive]
     Clipped {
-        /// The field being written, such as `lines[2].sku`. Empty for the value as a whole.
-        path: String,
+        /// The field being written, such as `lines[2].sku`.
+        path: Path,
         /// The text generated so far.
         text: String,
         /// Which limit it was.
@@ -32,8 +33,8 @@ pub enum Error {
     )]
     #[non_exhaustive]
     Invalid {
-        /// The field that was refused, such as `lines[2].sku`. Empty for the value as a whole.
-        path: String,
+        /// The field that was refused, such as `lines[2].sku`.
+        path: Path,
         /// The reason given for refusing it.
         message: String,
         /// The text generated so far.
@@ -116,6 +117,6 @@ pub enum Error {
     },
 }
 
-fn place(path: &str) -> String {
-    if path.is_empty() { "the value".to_owned() } else { format!("`{path}`") }
+fn place(path: &Path) -> String {
+    if path.is_root() { "the value".to_owned() } else { format!("`{path}`") }
 }

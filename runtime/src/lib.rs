@@ -3,11 +3,20 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+
+// The derive names this crate by its path.
+#[cfg(test)]
+extern crate self as sconce;
+
 mod backend;
 mod error;
+mod local;
 pub mod partial;
+mod prompt;
 mod report;
 mod request;
+mod session;
+pub mod testing;
 
 pub use error::{Error, Result};
 pub use partial::{Path, Structured};
@@ -16,3 +25,6 @@ pub use request::Request;
 pub use sconce_grammar::{Grammar, GrammarError, Layout};
 pub use sconce_macros::Structured;
 pub use sconce_model::{Device, Error as ModelError, Precision};
+#[cfg(feature = "local")]
+pub use session::SessionBuilder;
+pub use session::{Constrained, Pending, Session, WithReport};

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::partial::Path;
+
 /// An account of one request, from [`Pending::with_report`](crate::Pending::with_report).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,8 +27,8 @@ impl Report {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cut {
-    /// The field, such as `lines[2].sku`. Empty for the value as a whole.
-    pub path: String,
+    /// The field, such as `lines[2].sku`.
+    pub path: Path,
     /// Which limit it was.
     pub cause: Cause,
 }

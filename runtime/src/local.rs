@@ -1,0 +1,71 @@
+//! The back end that runs a model in this process.
+//!
+//! One thread owns the model and serves every request. It sees the model only through [`Model`], and text only
+//! through a [`Codec`], so real models and test models take the same path.
+
+mod codec;
+mod decoding;
+mod digits;
+mod engine;
+mod forced;
+#[cfg(feature = "local")]
+mod load;
+#[cfg(test)]
+mod tests;
+#[cfg(feature = "local")]
+mod tokenizer;
+
+use std::sync::mpsc::{Sender, channel};
+use std::thread::{self, JoinHandle};
+
+pub(crate) use codec::Codec;
+#[cfg(feature = "local")]
+pub(crate) use load::load;
+use sconce_grammar::Grammar;
+use sconce_model::Model;
+
+use crate::backend::{Backend, Events};
+use crate::error::{Error, Result};
+use crate::request::Request;
+use engine::{Engine, Job};
+
+/// How many requests share passes unless the user says otherwise.
+pub(crate) const DEFAULT_CONCURRENCY: usize = 32;
+
+/// The handle to an engine's thread. Dropping it ends the thread, once the requests have ended.
+pub(crate) struct Local {
+    // Fields drop in order: the queue must close before the thread is waited for.
+    jobs: Sender<Job>,
+    _thread: Joined,
+}
+
+impl Local {
+    /// Starts an engine that works on up to `concurrency` requests at once.
+    pub(crate) fn start(model: Box<dyn Model>, codec: Box<dyn Codec>, concurrency: usize) -> Result<Self> {
+        let (jobs, queue) = channel();
+        let thread = thread::Builder::new()
+            .name("sconce-engine".into())
+            .spawn(move || Engine::new(model, codec, concurrency).serve(&queue))
+            .map_err(|error| Error::Engine { reason: format!("its thread did not start ({error})") })?;
+        Ok(Self { jobs, _thread: Joined(Some(thread)) })
+    }
+}
+
+impl Backend for Local {
+    fn start(&self, request: Request, grammar: Grammar, events: Events) {
+        // If the thread is gone the job is dropped, which its reader sees as an error.
+        let _ = self.jobs.send(Job { request, grammar, events });
+    }
+}
+
+/// Waits for the thread when dropped, so that the model's memory is free before another model is loaded.
+struct Joined(Option<JoinHandle<()>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        // Waking a task can drop it, and the last handle with it, on the engine's own thread.
+        if let Some(thread) = self.0.take().filter(|thread| thread.thread().id() != thread::current().id()) {
+            let _ = thread.join();
+        }
+    }
+}

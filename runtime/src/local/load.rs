@@ -1,0 +1,65 @@
+//! Loads a model's weights, tokenizer and chat template, and starts an engine on them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fs, panic, thread};
+
+use sconce_model::{Decoder, Error as ModelError, LoadOptions, ModelFiles};
+use serde_json::{Map, Value};
+
+use super::Local;
+use super::tokenizer::ChatTokenizer;
+use crate::error::{Error, Result};
+
+/// Starts an engine on the model in the folder `name`, or with that hub id.
+pub(crate) fn load(name: &Path, options: &LoadOptions, concurrency: usize) -> Result<Local> {
+    let files = ModelFiles::find(name, options)?;
+    let (decoder, tokenizer) = thread::scope(|scope| {
+        let tokenizer = scope.spawn(|| read_tokenizer(&files));
+        (Decoder::load(&files, options), tokenizer.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+    });
+    Local::start(Box::new(decoder?), Box::new(tokenizer?), concurrency)
+}
+
+pub(super) fn read_tokenizer(files: &ModelFiles) -> Result<ChatTokenizer> {
+    let config: Map<String, Value> = match &files.tokenizer_config {
+        Some(path) => serde_json::from_str(&read(path)?).map_err(|error| damaged(path, &error))?,
+        None => Map::new(),
+    };
+    let template = match &files.chat_template {
+        Some(path) => read(path)?,
+        None => template_in(&config)
+            .ok_or_else(|| Error::ChatTemplate { reason: "there is none".into() })?
+            .to_owned(),
+    };
+    let tokenizer = read(&files.tokenizer)?.parse().map_err(|error| damaged(&files.tokenizer, &error))?;
+    ChatTokenizer::new(tokenizer, &template, special_tokens(&config), &files.stop_tokens)
+}
+
+/// The template is a string, or the entry named `default` of a list.
+fn template_in(config: &Map<String, Value>) -> Option<&str> {
+    match config.get("chat_template")? {
+        Value::Array(named) => named.iter().find(|entry| entry["name"] == "default")?["template"].as_str(),
+        template => template.as_str(),
+    }
+}
+
+/// `bos_token`, `eos_token` and the like. Each is a string, or an object with the string as its `content`.
+fn special_tokens(config: &Map<String, Value>) -> BTreeMap<String, String> {
+    let named = config.iter().filter(|(name, _)| name.ends_with("_token"));
+    named
+        .filter_map(|(name, token)| {
+            Some((name.clone(), token.as_str().or(token["content"].as_str())?.into()))
+        })
+        .collect()
+}
+
+fn read(path: &Path) -> Result<String> {
+    let bytes =
+        fs::read(path).map_err(|error| ModelError::Io { path: path.into(), reason: error.to_string() })?;
+    String::from_utf8(bytes).map_err(|error| damaged(path, &error))
+}
+
+fn damaged(path: &Path, reason: &impl ToString) -> Error {
+    ModelError::DamagedFile { path: path.into(), reason: reason.to_string() }.into()
+}

@@ -1,0 +1,337 @@
+//! The engine as a model sees it. Passes are let through one at a time, so that nothing depends on timing.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex};
+
+use sconce_grammar::Vocabulary;
+use sconce_model::{CacheId, Choice, Error as ModelError, Model, Pick, Span};
+use serde::Deserialize;
+
+use super::engine::PROMPT_CHUNK;
+use super::{Codec, Local};
+use crate::testing::{BuiltIn, Scripted, TestModel};
+use crate::{Cause, Error, Layout, Request, Session, Structured};
+
+type ModelResult<T> = Result<T, ModelError>;
+
+/// What the engine has asked of a [`Probe`].
+#[derive(Default)]
+pub(super) struct Log {
+    /// The tokens of each span of each pass.
+    pub(super) passes: Vec<Vec<Vec<u32>>>,
+    caches: usize,
+    most_caches: usize,
+    full_rows: usize,
+}
+
+/// A scripted model that keeps a log, and can be made to wait, fail or have a mind of its own.
+pub(super) struct Probe {
+    model: TestModel<Scripted>,
+    log: Arc<Mutex<Log>>,
+    context: usize,
+    /// Each pass says that it has begun, and waits for leave to go on.
+    gate: Option<(Sender<()>, Receiver<()>)>,
+    after_pass: fn(&[Span<'_>]) -> ModelResult<()>,
+    tweak_logits: fn(&mut Vec<f32>),
+}
+
+impl Probe {
+    pub(super) fn new(script: &str, codec: &dyn Codec) -> Self {
+        let model = TestModel::new(Scripted::new(script.into(), codec.vocabulary()));
+        Self {
+            model,
+            log: Arc::default(),
+            context: 1 << 20,
+            gate: None,
+            after_pass: |_| Ok(()),
+            tweak_logits: |_| {},
+        }
+    }
+
+    pub(super) fn start(self, codec: impl Codec + 'static, concurrency: usize) -> (Session, Arc<Mutex<Log>>) {
+        let log = Arc::clone(&self.log);
+        (Session::new(Local::start(Box::new(self), Box::new(codec), concurrency).unwrap()), log)
+    }
+
+    fn gated(mut self) -> (Self, Gate) {
+        let ((begin, begun), (leave, may_go)) = (channel(), channel());
+        self.gate = Some((begin, may_go));
+        (self, Gate { begun, leave })
+    }
+}
+
+/// Dropping it lets all passes through.
+struct Gate {
+    begun: Receiver<()>,
+    leave: Sender<()>,
+}
+
+impl Gate {
+    fn wait_for_pass(&self) {
+        self.begun.recv().unwrap();
+    }
+
+    fn next_pass(&self) {
+        self.leave.send(()).unwrap();
+        self.wait_for_pass();
+    }
+}
+
+impl Model for Probe {
+    fn vocab_size(&self) -> usize {
+        self.model.vocab_size()
+    }
+
+    fn context_len(&self) -> usize {
+        self.context
+    }
+
+    fn create_cache(&mut self) -> ModelResult<CacheId> {
+        let mut log = self.log.lock().unwrap();
+        log.caches += 1;
+        log.most_caches = log.most_caches.max(log.caches);
+        self.model.create_cache()
+    }
+
+    fn fork_cache(&mut self, cache: CacheId, len: usize) -> ModelResult<CacheId> {
+        self.model.fork_cache(cache, len)
+    }
+
+    fn truncate_cache(&mut self, cache: CacheId, len: usize) -> ModelResult<()> {
+        self.model.truncate_cache(cache, len)
+    }
+
+    fn release_cache(&mut self, cache: CacheId) {
+        self.log.lock().unwrap().caches -= 1;
+        self.model.release_cache(cache);
+    }
+
+    fn forward(&mut self, spans: &[Span<'_>]) -> ModelResult<()> {
+        self.log.lock().unwrap().passes.push(spans.iter().map(|span| span.tokens.to_vec()).collect());
+        if let Some((begin, may_go)) = &self.gate {
+            let _ = (begin.send(()), may_go.recv());
+        }
+        // The caches have grown by the time of a failure, as they may have in a panic.
+        self.model.forward(spans)?;
+        (self.after_pass)(spans)
+    }
+
+    fn logits(&mut self, row: usize) -> ModelResult<Vec<f32>> {
+        let mut logits = self.model.logits(row)?;
+        (self.tweak_logits)(&mut logits);
+        Ok(logits)
+    }
+
+    fn choose(&mut self, picks: &[Pick<'_>]) -> ModelResult<Vec<Choice>> {
+        self.log.lock().unwrap().full_rows += picks.iter().filter(|pick| pick.best_unmasked).count();
+        picks.iter().map(|pick| pick.choose(&self.logits(pick.row)?)).collect()
+    }
+}
+
+fn probe(script: &str) -> Probe {
+    Probe::new(script, &BuiltIn::shared())
+}
+
+/// The bytes and these control tokens, of which the first ends a reply and the second a message.
+fn bytes_only(controls: usize, stops: &[u32]) -> BuiltIn {
+    let bytes = (0..=u8::MAX).map(|byte| Some(vec![byte]));
+    BuiltIn(Vocabulary::new(bytes.chain(vec![None; controls]).collect(), stops))
+}
+
+fn bare(prompt: impl Into<String>) -> Request {
+    Request::new(prompt).without_schema()
+}
+
+fn text_of(tokens: &[u32]) -> String {
+    let codec = BuiltIn::shared();
+    let bytes = tokens.iter().flat_map(|&token| codec.vocabulary().token(token).unwrap_or(b"|"));
+    String::from_utf8(bytes.copied().collect()).unwrap()
+}
+
+fn long_string() -> String {
+    format!("\"{}\"", "x".repeat(100))
+}
+
+#[derive(Debug, PartialEq, Deserialize, Structured)]
+struct Town {
+    name: String,
+    area: u32,
+}
+
+#[test]
+fn forced_text_shares_the_pass_of_the_choice_before_it() {
+    let (session, log) = probe(r#"{"name": "X", "area": 7}"#).start(BuiltIn::shared(), 1);
+    let (town, report) =
+        session.submit::<Town>(bare("hi").layout(Layout::Spaced)).with_report().wait().unwrap();
+    assert_eq!(town, Town { name: "X".into(), area: 7 });
+    let passes: Vec<String> = log.lock().unwrap().passes.iter().map(|spans| text_of(&spans[0])).collect();
+    // The opening is read with the prompt, less what a longer token could cover. The closing brace is never read.
+    assert_eq!(passes, ["hi|{\"name\":", " \"", "X", "\", \"area\": ", "7"]);
+    assert_eq!(report.usage.passes, passes.len());
+}
+
+#[test]
+fn a_value_with_no_choice_takes_no_pass() {
+    let (session, log) = probe("").start(bytes_only(2, &[256]), 1);
+    session.infer::<()>("hi").unwrap();
+    assert!(log.lock().unwrap().passes.is_empty());
+}
+
+#[test]
+fn all_logits_are_asked_for_only_at_a_bound() {
+    let codec = bytes_only(2, &[256]);
+    let (session, log) = Probe::new("[12, 255, 7]", &codec).start(codec, 1);
+    assert_eq!(session.infer::<Vec<u32>>("hi").unwrap(), [12, 255, 7]);
+    assert_eq!(log.lock().unwrap().full_rows, 0);
+    assert_eq!(session.infer::<Vec<u8>>("hi").unwrap(), [12, 255, 7]);
+    assert_eq!(log.lock().unwrap().full_rows, 2, "after `25` and after `255`");
+}
+
+#[test]
+fn a_request_joins_the_next_pass_and_a_long_prompt_is_read_in_chunks() {
+    let (model, gate) = probe(&long_string()).gated();
+    let (session, log) = model.start(BuiltIn::shared(), 8);
+    let first = session.submit::<String>(bare("hi"));
+    gate.wait_for_pass();
+    let long = session.submit::<String>(bare("p".repeat(3 * PROMPT_CHUNK)));
+    let short = session.submit::<String>(bare("ho"));
+    drop(gate);
+    for pending in [first, long, short] {
+        assert_eq!(pending.wait().unwrap(), "x".repeat(100));
+    }
+    let log = log.lock().unwrap();
+    let sizes = |pass: usize| log.passes[pass].iter().map(Vec::len).collect::<Vec<_>>();
+    assert_eq!(sizes(1), [1, PROMPT_CHUNK - 4, 4]);
+    assert_eq!(sizes(2), [1, PROMPT_CHUNK, 1]);
+}
+
+#[test]
+fn dropping_a_handle_frees_the_model_within_one_pass() {
+    let (model, gate) = probe(&long_string()).gated();
+    let (session, log) = model.start(BuiltIn::shared(), 8);
+    let kept = session.submit::<String>("hi");
+    gate.wait_for_pass();
+    let dropped = session.submit::<String>("ho");
+    gate.next_pass();
+    let state = || log.lock().map(|log| (log.passes.last().unwrap().len(), log.caches)).unwrap();
+    assert_eq!(state(), (2, 2));
+    drop(dropped);
+    gate.next_pass();
+    assert_eq!(state(), (1, 1));
+    drop(gate);
+    assert!(kept.wait().is_ok());
+}
+
+#[test]
+fn a_handle_keeps_the_engine_alive_and_the_last_one_frees_the_model() {
+    let (session, log) = probe(&long_string()).start(BuiltIn::shared(), 8);
+    let pending = session.submit::<String>("hi");
+    drop(session);
+    assert!(pending.wait().is_ok());
+    assert_eq!(Arc::strong_count(&log), 1);
+}
+
+#[test]
+fn requests_beyond_the_limit_wait_even_for_one_that_nobody_reads() {
+    let (model, gate) = probe(&long_string()).gated();
+    let (session, log) = model.start(BuiltIn::shared(), 3);
+    let mut all: Vec<_> = (0..10).map(|_| session.submit::<String>("hi")).collect();
+    drop(gate);
+    assert!(all.pop().unwrap().wait().is_ok());
+    assert_eq!(log.lock().unwrap().most_caches, 3);
+    assert!(all.into_iter().all(|pending| pending.wait().is_ok()));
+}
+
+#[test]
+fn a_failure_or_panic_in_the_model_fails_only_the_request_at_fault() {
+    let mut model = probe("[1, 2, 3]");
+    model.after_pass = |spans| {
+        let has = |byte: u8| spans.iter().any(|span| span.tokens.contains(&byte.into()));
+        assert!(!has(b'!'), "bang");
+        if has(b'?') { Err(ModelError::Compute("what".into())) } else { Ok(()) }
+    };
+    let (model, gate) = model.gated();
+    let (session, log) = model.start(BuiltIn::shared(), 8);
+    let first = session.submit::<Vec<u8>>(bare("a"));
+    gate.wait_for_pass();
+    let [panics, last, fails] = ["!", "b", "?"].map(|prompt| session.submit::<Vec<u8>>(bare(prompt)));
+    drop(gate);
+    assert!(matches!(panics.wait(), Err(Error::Engine { reason }) if reason.contains("bang")));
+    assert_eq!(fails.wait(), Err(Error::Model(ModelError::Compute("what".into()))));
+    assert_eq!((first.wait().unwrap(), last.wait().unwrap()), (vec![1, 2, 3], vec![1, 2, 3]));
+    drop(session);
+    assert_eq!(log.lock().unwrap().caches, 0);
+}
+
+#[test]
+fn a_failed_validator_stops_the_engine_working_on_the_value() {
+    #[derive(Debug, Deserialize, Structured)]
+    #[expect(dead_code)]
+    struct Form {
+        #[structured(validate = refuse)]
+        first: bool,
+        second: String,
+    }
+    fn refuse(_: &bool) -> Result<(), String> {
+        Err("never".into())
+    }
+    let (model, gate) = probe(&format!(r#"{{"first": true, "second": {}}}"#, long_string())).gated();
+    let (session, log) = model.start(BuiltIn::shared(), 1);
+    let mut pending = session.submit::<Form>(bare("hi"));
+    gate.wait_for_pass();
+    (0..10).for_each(|_| gate.next_pass());
+    let result = pollster::block_on(&mut pending);
+    assert!(matches!(result, Err(Error::Invalid { path, .. }) if path == "first"));
+    drop(gate);
+    // This one waits for the only place.
+    session.infer::<()>("hi").unwrap();
+    assert!(log.lock().unwrap().passes.len() <= 12);
+}
+
+#[test]
+fn the_context_limits_the_prompt_and_then_the_value() {
+    let (session, log) = Probe { context: 50, ..probe(&long_string()) }.start(BuiltIn::shared(), 1);
+    let too_long = session.infer::<String>(bare("p".repeat(49)));
+    assert_eq!(too_long, Err(Error::PromptTooLong { tokens: 50, context: 50 }));
+    assert!(matches!(session.infer::<String>(bare("p".repeat(1 << 20))), Err(Error::PromptTooLong { .. })));
+    assert!(log.lock().unwrap().passes.is_empty());
+
+    let request = bare("p".repeat(39));
+    assert!(matches!(
+        session.infer::<String>(&request),
+        Err(Error::Clipped { cause: Cause::ContextLimit, .. })
+    ));
+    assert_eq!(session.infer::<String>(request.allow_clipping()).unwrap(), "x".repeat(8));
+}
+
+#[test]
+fn a_logit_beyond_the_tokenizer_is_never_chosen() {
+    let codec = bytes_only(44, &[256]);
+    let mut model = Probe::new(r#"{"name": "X", "area": 4294967295}"#, &codec);
+    model.tweak_logits = |logits| {
+        logits.resize(352, 0.0);
+        logits[340] = 1e9;
+    };
+    assert_eq!(
+        model.start(codec, 1).0.infer::<Town>("hi").unwrap(),
+        Town { name: "X".into(), area: u32::MAX }
+    );
+}
+
+#[test]
+fn every_stop_token_waits_until_the_value_is_complete() {
+    let codec = bytes_only(3, &[256, 258]);
+    let [text, number] = ["\"abc\"", "123"].map(|script| {
+        let model = Probe { tweak_logits: |logits| logits[258] = 1e9, ..Probe::new(script, &codec) };
+        model.start(codec.clone(), 1).0
+    });
+    assert_eq!(text.infer::<String>("hi").unwrap(), "abc");
+    assert_eq!(number.infer::<u32>("hi").unwrap(), 1);
+}
+
+#[test]
+fn logits_that_are_not_numbers_still_give_a_value() {
+    let model = Probe { tweak_logits: |logits| logits.fill(f32::NAN), ..probe("") };
+    let request = bare("hi").max_tokens(40).allow_clipping();
+    assert!(model.start(BuiltIn::shared(), 1).0.infer::<Town>(request).is_ok());
+}

@@ -1,0 +1,149 @@
+//! A Hugging Face tokenizer and a chat template, as the engine's [`Codec`].
+
+mod controls;
+mod pieces;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use sconce_grammar::Vocabulary;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokenizers::{
+    Model, NormalizerWrapper, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer,
+    PreTokenizerWrapper, Tokenizer,
+};
+
+use super::codec::Codec;
+use crate::error::{Error, Result};
+use crate::prompt::{Chat, ChatTemplate};
+use controls::Controls;
+
+/// Everything about a model that concerns text.
+pub(super) struct ChatTokenizer {
+    tokenizer: Tokenizer,
+    template: ChatTemplate,
+    controls: Controls,
+    vocabulary: Vocabulary,
+    /// The tokenizer's own steps, less the space that some put before a text.
+    inner_normalizer: Option<NormalizerWrapper>,
+    inner_pre_tokenizer: Option<PreTokenizerWrapper>,
+}
+
+impl ChatTokenizer {
+    /// A reply ends at any of `stop_tokens`, or at the `eos_token` of `special_tokens`.
+    pub(super) fn new(
+        tokenizer: Tokenizer,
+        template: &str,
+        special_tokens: BTreeMap<String, String>,
+        stop_tokens: &[u32],
+    ) -> Result<Self> {
+        let eos = special_tokens.get("eos_token").and_then(|spelling| tokenizer.token_to_id(spelling));
+        let stops: Vec<u32> = stop_tokens
+            .iter()
+            .copied()
+            .chain(eos)
+            .filter(|&stop| tokenizer.id_to_token(stop).is_some())
+            .collect();
+        if stops.is_empty() {
+            return Err(unusable("it names no end-of-sequence token"));
+        }
+        let controls = Controls::find(&tokenizer, template, &stops)?;
+        let mut tokens = pieces::token_bytes(&tokenizer)?;
+        for control in controls.ids() {
+            tokens[control as usize] = None;
+        }
+        Ok(Self {
+            template: ChatTemplate::new(template, special_tokens)?,
+            controls,
+            vocabulary: Vocabulary::new(tokens, &stops),
+            inner_normalizer: tokenizer.get_normalizer().map(without_leading_space).transpose()?,
+            inner_pre_tokenizer: tokenizer.get_pre_tokenizer().map(without_leading_space).transpose()?,
+            tokenizer,
+        })
+    }
+
+    /// The ids of normalized text. Its only control tokens are those already marked in it.
+    fn tokenize(
+        &self,
+        mut text: PreTokenizedString,
+        pre_tokenizer: Option<&PreTokenizerWrapper>,
+    ) -> Result<Vec<u32>> {
+        if let Some(pre_tokenizer) = pre_tokenizer {
+            pre_tokenizer.pre_tokenize(&mut text).map_err(unusable)?;
+        }
+        let mut ids = Vec::new();
+        for (word, _, marked) in text.get_splits(OffsetReferential::Normalized, OffsetType::None) {
+            if let Some(marked) = marked {
+                ids.extend(marked.iter().map(|token| token.id));
+                continue;
+            }
+            for token in self.tokenizer.get_model().tokenize(word).map_err(unusable)? {
+                // Some models have control tokens among their ordinary pieces, and find them in plain text.
+                let (start, end) = token.offsets;
+                match self
+                    .controls
+                    .spelling(token.id)
+                    .filter(|&spelling| word.get(start..end) == Some(spelling))
+                {
+                    Some(spelling) => ids.extend(self.spell_out(spelling)?),
+                    None => ids.push(token.id),
+                }
+            }
+        }
+        Ok(ids)
+    }
+
+    fn spell_out(&self, text: &str) -> Result<Vec<u32>> {
+        let tokens = self.vocabulary.fewest_tokens(text.as_bytes());
+        tokens.ok_or_else(|| unusable(format!("it cannot spell `{text}` as plain text")))
+    }
+}
+
+impl Codec for ChatTokenizer {
+    fn vocabulary(&self) -> &Vocabulary {
+        &self.vocabulary
+    }
+
+    fn encode_chat(&self, mut chat: Chat) -> Result<Vec<u32>> {
+        let normalizer = self.tokenizer.get_normalizer();
+        let disguises = self.controls.disguise(&mut chat, normalizer)?;
+        let prompt = self.template.render(&chat)?;
+        // The tokenizer's post-processor is left out: it would add a second BOS to the template's.
+        let mut text = self.tokenizer.get_added_vocabulary().extract_and_normalize(normalizer, &prompt);
+        disguises.remove(&mut text)?;
+        self.tokenize(text, self.tokenizer.get_pre_tokenizer())
+    }
+
+    fn split(&self, text: &str) -> Option<Vec<u32>> {
+        let text =
+            self.tokenizer.get_added_vocabulary().extract_and_normalize(self.inner_normalizer.as_ref(), text);
+        self.tokenize(text, self.inner_pre_tokenizer.as_ref()).ok()
+    }
+}
+
+/// A normalizer or pre-tokenizer like `step`, for text that continues other text.
+fn without_leading_space<T: Serialize + DeserializeOwned>(step: &T) -> Result<T> {
+    fn edit(step: &mut Value) {
+        match step["type"].as_str() {
+            Some("Prepend") => *step = json!({ "type": "Sequence", "normalizers": [] }),
+            Some("Metaspace") => step["prepend_scheme"] = "never".into(),
+            Some("ByteLevel") => step["add_prefix_space"] = false.into(),
+            Some("Sequence") => {
+                let lists = step.as_object_mut().into_iter().flat_map(|fields| fields.values_mut());
+                lists.filter_map(Value::as_array_mut).flatten().for_each(edit);
+            }
+            _ => {}
+        }
+    }
+    let mut step = serde_json::to_value(step).map_err(unusable)?;
+    edit(&mut step);
+    // Some steps borrow from their input, so they cannot be read from a `Value`.
+    serde_json::from_str(&step.to_string()).map_err(unusable)
+}
+
+fn unusable(reason: impl ToString) -> Error {
+    Error::Tokenizer { reason: reason.to_string() }
+}

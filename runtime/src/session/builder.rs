@@ -1,0 +1,84 @@
+//! Loading a model, with or without options.
+
+use std::path::Path;
+
+use sconce_model::{Device, Error as ModelError, LoadOptions, Precision};
+
+use super::Session;
+use crate::error::Result;
+use crate::local::{self, DEFAULT_CONCURRENCY};
+
+impl Session {
+    /// Loads the model in the folder `model`, or else the one with that id on the Hugging Face Hub.
+    ///
+    /// # Errors
+    ///
+    /// If the model cannot be found, downloaded or read, or is of a kind that sconce cannot run.
+    pub fn load(model: impl AsRef<Path>) -> Result<Self> {
+        Self::builder().load(model)
+    }
+
+    /// Starts to choose how a model is loaded.
+    pub fn builder() -> SessionBuilder {
+        SessionBuilder { options: LoadOptions::default(), concurrency: DEFAULT_CONCURRENCY }
+    }
+}
+
+/// The options of a [`Session`].
+///
+/// ```no_run
+/// use sconce::{Precision, Session};
+///
+/// let session = Session::builder().precision(Precision::F32).load("HuggingFaceTB/SmolLM2-360M-Instruct")?;
+/// # Ok::<(), sconce::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SessionBuilder {
+    options: LoadOptions,
+    concurrency: usize,
+}
+
+impl SessionBuilder {
+    /// The number format of the weights. The default is 8 bits on the CPU, and bf16 on a GPU.
+    pub fn precision(mut self, precision: Precision) -> Self {
+        self.options.precision = precision;
+        self
+    }
+
+    /// Where the model runs. The default is the GPU, if the `cuda` or `metal` feature is on and there is one.
+    pub fn device(mut self, device: Device) -> Self {
+        self.options.device = device;
+        self
+    }
+
+    /// How many threads the 8-bit CPU kernels use. The default is one for each physical core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.options.threads = Some(threads);
+        self
+    }
+
+    /// Whether a download draws a progress bar when standard error is a terminal. It does by default.
+    pub fn progress(mut self, progress: bool) -> Self {
+        self.options.progress = progress;
+        self
+    }
+
+    /// How many requests are worked on at once, each with its own cache. Others wait their turn. The default is 32.
+    pub fn concurrency(mut self, requests: usize) -> Self {
+        self.concurrency = requests;
+        self
+    }
+
+    /// Loads the model, as [`Session::load`] does.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Session::load`], and if an option is out of range or does not suit the device.
+    pub fn load(self, model: impl AsRef<Path>) -> Result<Session> {
+        if self.concurrency == 0 {
+            return Err(ModelError::InvalidOption { option: "concurrency", expected: "at least 1" }.into());
+        }
+        local::load(model.as_ref(), &self.options, self.concurrency).map(Session::new)
+    }
+}

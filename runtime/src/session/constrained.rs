@@ -1,0 +1,56 @@
+//! A session's verbs for a grammar made at run time.
+
+use sconce_grammar::Grammar;
+
+use super::pending::{Parse, Pending, wait_all};
+use super::{Session, run};
+use crate::error::Result;
+use crate::request::Request;
+
+/// A [`Session`] held to one grammar, from [`Session::constrained`]. It yields the generated text.
+///
+/// ```
+/// # let session = sconce::testing::scripted("[1, 2]");
+/// let pair = session.constrained(&sconce::Grammar::of::<[u8; 2]>()?);
+/// assert_eq!(pair.infer("The first two numbers?")?, "[1, 2]");
+/// assert_eq!(pair.json().infer("The first two numbers?")?, serde_json::json!([1, 2]));
+/// # Ok::<(), sconce::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Constrained<Output = String> {
+    session: Session,
+    grammar: Grammar,
+    parse: Parse<Output>,
+}
+
+impl Constrained {
+    pub(super) fn new(session: Session, grammar: Grammar) -> Self {
+        Self { session, grammar, parse: |text| Ok(text.to_owned()) }
+    }
+
+    /// Yields parsed JSON in place of text.
+    pub fn json(self) -> Constrained<serde_json::Value> {
+        Constrained { session: self.session, grammar: self.grammar, parse: run::typed }
+    }
+}
+
+impl<Output> Constrained<Output> {
+    /// Generates a value, and blocks until it is finished.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Session::infer`].
+    pub fn infer(&self, request: impl Into<Request>) -> Result<Output> {
+        self.submit(request).wait()
+    }
+
+    /// Starts to generate a value, and returns at once.
+    pub fn submit(&self, request: impl Into<Request>) -> Pending<Output> {
+        Pending::new(self.session.run(request.into(), Ok(self.grammar.clone())), self.parse)
+    }
+
+    /// Generates a value for each request, as [`Session::infer_all`] does.
+    pub fn infer_all(&self, requests: impl IntoIterator<Item: Into<Request>>) -> Vec<Result<Output>> {
+        wait_all(requests.into_iter().map(|request| self.submit(request)))
+    }
+}

@@ -1,0 +1,114 @@
+//! One request as its reader sees it: the back end's text is followed through the type, so that cuts get a path
+//! and validators run as their values close.
+//!
+//! This happens on the reader's thread. User code that is slow, or that itself asks the session for a value,
+//! therefore cannot hold up the engine.
+
+use std::mem;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use futures::{Stream, StreamExt};
+use sconce_grammar::{Grammar, GrammarError};
+use serde::de::DeserializeOwned;
+
+use super::Session;
+use crate::backend::{Event, Generation};
+use crate::error::{Error, Result};
+use crate::partial::{Fault, Path, Watcher, deserialize};
+use crate::report::{Cause, Cut, Report};
+use crate::request::Request;
+
+/// What a [`Run`] yields.
+#[derive(Debug)]
+pub(super) enum Step {
+    /// The watcher has read more of the text, and found no fault.
+    Text,
+    /// The text is a whole value.
+    Done(Report),
+}
+
+/// The steps of one request. It ends after [`Step::Done`] or an error, never before. Dropping it cancels.
+#[derive(Debug)]
+pub(super) struct Run {
+    generation: Generation,
+    /// `None` if there is no grammar. The first step is then the error that says why.
+    pub(super) watcher: Option<Watcher>,
+    allow_clipping: bool,
+    cuts: Vec<Cut>,
+    /// Dropped after `generation`: the last session waits for its engine, which must have nothing left to do.
+    _session: Session,
+}
+
+impl Session {
+    /// Starts a request.
+    pub(super) fn run(&self, request: Request, grammar: Result<Grammar, GrammarError>) -> Run {
+        let (events, generation) = Generation::channel();
+        let watcher = grammar.as_ref().ok().map(Watcher::new);
+        let allow_clipping = request.allow_clipping;
+        match request.validate().and(grammar.map_err(Error::from)) {
+            Ok(grammar) => {
+                let layout = request.layout.unwrap_or(grammar.layout());
+                self.backend.start(request, grammar.with_layout(layout), events);
+            }
+            Err(error) => events.send(Err(error)),
+        }
+        Run { generation, watcher, allow_clipping, cuts: Vec::new(), _session: self.clone() }
+    }
+}
+
+impl Run {
+    fn follow(&mut self, event: Event) -> Result<Option<Step>> {
+        let Some(watcher) = &mut self.watcher else { return Ok(None) };
+        let at_max_len = |path: Path| Cut { path, cause: Cause::DeclaredLen };
+        match event {
+            Event::Text(text) => {
+                watcher.feed(&text).map_err(|fault| invalid(fault, watcher.text()))?;
+                self.cuts.extend(watcher.take_at_max_len().into_iter().map(at_max_len));
+                Ok(Some(Step::Text))
+            }
+            Event::Cut(cause) if !self.allow_clipping => {
+                Err(Error::Clipped { path: watcher.path(), text: watcher.text().to_owned(), cause })
+            }
+            Event::Cut(cause) => {
+                // A bound can refuse several digits of one number in turn.
+                let cut = Cut { path: watcher.path(), cause };
+                if self.cuts.last() != Some(&cut) {
+                    self.cuts.push(cut);
+                }
+                Ok(None)
+            }
+            Event::Done(usage) => {
+                let last = watcher.finish().map_err(|fault| invalid(fault, watcher.text()))?;
+                self.cuts.extend(last.into_iter().map(at_max_len));
+                let text = watcher.text().to_owned();
+                Ok(Some(Step::Done(Report { text, cuts: mem::take(&mut self.cuts), usage })))
+            }
+        }
+    }
+}
+
+impl Stream for Run {
+    type Item = Result<Step>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        while let Some(event) = ready!(self.generation.poll_next_unpin(cx)) {
+            if let Some(step) = event.and_then(|event| self.follow(event)).transpose() {
+                if step.is_err() {
+                    self.generation.cancel();
+                }
+                return Poll::Ready(Some(step));
+            }
+        }
+        Poll::Ready(None)
+    }
+}
+
+/// The value that a finished text stands for.
+pub(super) fn typed<T: DeserializeOwned>(text: &str) -> Result<T> {
+    deserialize(text).map_err(|fault| invalid(fault, text))
+}
+
+fn invalid(Fault { path, reason }: Fault, text: &str) -> Error {
+    Error::Invalid { path, message: reason, text: text.to_owned() }
+}
