@@ -2,3 +2,19 @@
 
 #[cfg(test)]
 mod partial;
+#[cfg(test)]
+mod clipping;
+#[cfg(all(test, feature = "models"))]
+mod real_model;
+#[cfg(test)]
+mod requests;
+#[cfg(test)]
+mod stubborn_models;
+
+#[cfg(all(doctest, feature = "models"))]
+#[doc = include_str!("../../docs/requests.md")]
+struct RequestsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/testing.md")]
+struct TestingPage;
