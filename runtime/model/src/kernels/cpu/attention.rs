@@ -10,8 +10,9 @@ use std::sync::Arc;
 use half::f16;
 
 use super::cache::{Cache, Layout, PAGE};
+use super::inputs::TILE_ROWS;
 use super::pool::{Disjoint, Pool};
-use super::product::{TILE_ROWS, with_tile_rows};
+use super::product::with_tile_rows;
 use super::rows::Rows;
 use super::simd::{Isa, Kernel, MAX_LANES, Simd};
 use crate::kernels::{Angles, Segment};

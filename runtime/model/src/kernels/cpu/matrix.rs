@@ -1,26 +1,36 @@
 //! Weights in the 8-bit format, laid out in the order that a product reads them.
 //!
-//! A matrix is a run of strips of 32 outputs, and a strip is a run of [`Panel`]s, one for each block of
-//! inputs. So a product reads memory straight through, and each lane of a vector sums for its own output.
+//! A matrix is a run of strips of 32 outputs. A strip holds, block by block, a word of weights for each of
+//! its outputs side by side, so each lane of a vector sums for its own output. The words are dealt out over
+//! four planes that lie far apart: a core reads four streams of memory much faster than one.
 
+use std::ptr::slice_from_raw_parts_mut;
 use std::sync::Arc;
 
 use candle_core::DType;
 use half::bf16;
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::pool::{Disjoint, Pool};
-use super::quantize::{BLOCK, Blocks, STEPS, gather, quantize, restore};
+use super::pool::Pool;
+use super::quantize::{BLOCK, STEPS, gather, pack, restore, rotate, smallest_scale};
 use super::simd::{Isa, Kernel, MAX_LANES, Simd};
 
 /// Outputs in a strip: as many as there are tokens in one word of a mask.
 pub(super) const STRIP: usize = 32;
 
-/// One block of weights for each output of a strip.
-#[repr(C, align(64))]
-pub(super) struct Panel {
-    pub(super) steps: [[u32; STRIP]; STEPS],
-    pub(super) scales: [bf16; STRIP],
+pub(super) const PLANES: usize = 4;
+pub(super) const PLANE_STEPS: usize = STEPS / PLANES;
+
+/// One plane's share of a block, for each output of a strip.
+pub(super) type Panel = [[u32; STRIP]; PLANE_STEPS];
+/// A block's scale for each output of a strip.
+type Scales = [bf16; STRIP];
+
+/// The blocks of one strip. All five slices have the same length.
+#[derive(Clone, Copy)]
+pub(super) struct Strip<'a> {
+    pub(super) planes: [&'a [Panel]; PLANES],
+    pub(super) scales: &'a [Scales],
 }
 
 /// The weights of one output, as a file holds them.
@@ -64,7 +74,7 @@ pub(crate) struct Matrix {
     slab: Arc<MmapRaw>,
     offset: usize,
     pub(super) strips: usize,
-    /// Panels in a strip.
+    /// Blocks in a strip.
     pub(super) blocks: usize,
 }
 
@@ -78,44 +88,54 @@ impl Matrix {
         row: &(dyn Fn(usize) -> Option<FloatRow<'a>> + Sync),
     ) -> std::io::Result<Self> {
         let blocks = inputs.div_ceil(BLOCK);
-        let (slab, offset) = arena.allocate(strips * blocks * size_of::<Panel>())?;
+        let (slab, offset) =
+            arena.allocate(strips * blocks * (PLANES * size_of::<Panel>() + size_of::<Scales>()))?;
         let matrix = Self { slab, offset, strips, blocks };
-        // SAFETY: see `first_panel`; nothing else can reach the matrix yet.
-        let panels =
-            Disjoint::new(unsafe { std::slice::from_raw_parts_mut(matrix.first_panel(), strips * blocks) });
         pool.run(strips, &|strip, floats| {
             floats.clear();
             floats.resize(blocks * BLOCK + MAX_LANES, 0.0);
-            // SAFETY: each task has its own strip.
-            let panels = unsafe { panels.part(strip * blocks..(strip + 1) * blocks) };
+            let (planes, scales) = matrix.locate(strip);
+            // SAFETY: nothing else can reach the matrix yet, and each task has its own strip.
+            let (mut planes, scales) = unsafe { (planes.map(|plane| &mut *plane), &mut *scales) };
             for output in 0..STRIP {
                 // The slab's zeros are scales of zero, so padding needs no writing.
                 if let Some(row) = row(strip * STRIP + output) {
                     isa.run(Widen { row, floats });
-                    isa.run(QuantizeOutput { floats, panels, output });
+                    isa.run(QuantizeOutput { floats, planes: &mut planes, scales, output });
                 }
             }
         });
         Ok(matrix)
     }
 
-    /// The start of the `strips * blocks` panels that the arena set aside for this matrix alone. They are
-    /// aligned, as a slab starts on a page and holds only panels, and any bytes are a valid panel.
-    fn first_panel(&self) -> *mut Panel {
-        self.slab.as_mut_ptr().wrapping_add(self.offset).cast()
+    /// Where a strip lies in the memory that the arena set aside for this matrix alone. Each part starts on
+    /// a cache line, and any bytes are valid in it.
+    fn locate(&self, strip: usize) -> ([*mut [Panel]; PLANES], *mut [Scales]) {
+        assert!(strip < self.strips);
+        let start = self.slab.as_mut_ptr().wrapping_add(self.offset).cast::<Panel>();
+        let plane = |index: usize| start.wrapping_add(index * self.strips * self.blocks);
+        let first = strip * self.blocks;
+        (
+            std::array::from_fn(|index| {
+                slice_from_raw_parts_mut(plane(index).wrapping_add(first), self.blocks)
+            }),
+            slice_from_raw_parts_mut(plane(PLANES).cast::<Scales>().wrapping_add(first), self.blocks),
+        )
     }
 
-    pub(super) fn strip(&self, index: usize) -> &[Panel] {
-        // SAFETY: see `first_panel`; the panels are not written after `quantize` returns.
-        let panels = unsafe { std::slice::from_raw_parts(self.first_panel(), self.strips * self.blocks) };
-        &panels[index * self.blocks..][..self.blocks]
+    pub(super) fn strip(&self, index: usize) -> Strip<'_> {
+        let (planes, scales) = self.locate(index);
+        // SAFETY: the matrix is not written after `quantize` returns.
+        unsafe { Strip { planes: planes.map(|plane| &*plane), scales: &*scales } }
     }
 
     /// Writes the weights of `output` to the start of `floats`.
     pub(super) fn read_row(&self, output: usize, floats: &mut [f32]) {
-        let lane = output % STRIP;
-        for (block, panel) in self.strip(output / STRIP).iter().enumerate() {
-            let numbers = restore(panel.steps.each_ref().map(|step| step[lane]), panel.scales[lane].to_f32());
+        let (Strip { planes, scales }, lane) = (self.strip(output / STRIP), output % STRIP);
+        for (block, scales) in scales.iter().enumerate() {
+            let steps =
+                std::array::from_fn(|step| planes[step / PLANE_STEPS][block][step % PLANE_STEPS][lane]);
+            let numbers = restore(steps, scales[lane].to_f32());
             floats[block..]
                 .iter_mut()
                 .step_by(self.blocks)
@@ -154,29 +174,34 @@ impl Kernel for Widen<'_> {
 }
 
 /// Quantizes the weights of one output into its lane of a strip.
-struct QuantizeOutput<'a> {
+struct QuantizeOutput<'a, 'strip> {
     floats: &'a [f32],
-    panels: &'a mut [Panel],
+    planes: &'a mut [&'strip mut [Panel]; PLANES],
+    scales: &'a mut [Scales],
     output: usize,
 }
 
-impl Kernel for QuantizeOutput<'_> {
+impl Kernel for QuantizeOutput<'_, '_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let (count, output) = (self.panels.len(), self.output % STRIP);
-        for (group, panels) in self.panels.chunks_mut(S::LANES).enumerate() {
-            let mut numbers = gather(simd, self.floats, count, group * S::LANES);
-            let Blocks { steps, scales } = quantize::<S, false>(simd, &mut numbers);
-            let mut words = [[0.0; MAX_LANES]; STEPS];
-            for (lanes, step) in words.iter_mut().zip(steps) {
-                simd.write(lanes, simd.as_floats(step));
-            }
-            let scales = simd.lanes(scales);
-            for (lane, panel) in panels.iter_mut().enumerate() {
-                for (step, lanes) in panel.steps.iter_mut().zip(&words) {
-                    step[output] = lanes[lane].to_bits();
+        let (count, output) = (self.scales.len(), self.output % STRIP);
+        for first in (0..count).step_by(S::LANES) {
+            let mut numbers = gather(simd, self.floats, count, first);
+            rotate(simd, &mut numbers);
+            let smallest = simd.as_words(smallest_scale::<S, false>(simd, &numbers));
+            let rounded_up = simd.add_words(smallest, simd.splat_word(0xffff));
+            let scales = simd.as_floats(simd.and(rounded_up, simd.splat_word(0xffff_0000)));
+            let steps = pack(simd, &numbers, scales);
+            for (step, words) in steps.into_iter().enumerate() {
+                let words = simd.word_lanes(words);
+                for (panel, word) in
+                    self.planes[step / PLANE_STEPS][first..].iter_mut().zip(&words[..S::LANES])
+                {
+                    panel[step % PLANE_STEPS][output] = *word;
                 }
-                panel.scales[output] = bf16::from_bits((scales[lane].to_bits() >> 16) as u16);
+            }
+            for (scales, scale) in self.scales[first..].iter_mut().zip(&simd.lanes(scales)[..S::LANES]) {
+                scales[output] = bf16::from_bits((scale.to_bits() >> 16) as u16);
             }
         }
     }

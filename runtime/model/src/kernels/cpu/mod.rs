@@ -5,6 +5,7 @@
 
 mod attention;
 mod cache;
+mod inputs;
 mod matrix;
 mod pool;
 mod product;
@@ -16,10 +17,11 @@ mod tests;
 
 use self::attention::Attention;
 use self::cache::{Cache, Layout};
+use self::inputs::{Inputs, Norm};
 use self::matrix::{Arena, FloatRow, Matrix, STRIP, Widen};
-use self::pool::{Disjoint, MAX_THREADS, Pool};
+use self::pool::{MAX_THREADS, Pool};
 use self::product::{Finish, Product};
-use self::quantize::{BLOCK, InputBlock, Norm, QuantizeRow};
+use self::quantize::BLOCK;
 use self::rows::Rows;
 use self::simd::{Isa, MAX_LANES};
 use super::{Angles, Kernels, Segment};
@@ -32,7 +34,7 @@ pub(crate) struct CpuKernels {
     pool: Pool,
     arena: Arena,
     /// The quantized rows of the product at hand.
-    inputs: Vec<InputBlock>,
+    inputs: Inputs,
     /// The memory of spent rows, for the next ones to take over.
     spare: Vec<Vec<f32>>,
 }
@@ -74,27 +76,15 @@ impl CpuKernels {
         self.spare.push(rows.into_memory());
     }
 
-    /// Fills `self.inputs` from `x`.
-    fn quantize_rows(&mut self, x: &Rows, norm: Option<&Norm>) {
-        let (isa, blocks) = (self.isa, x.stride() / BLOCK);
-        self.inputs.resize(x.count() * blocks, InputBlock::default());
-        let inputs = Disjoint::new(&mut self.inputs);
-        self.pool.run(x.count(), &|row, _| {
-            // SAFETY: each task has its own row.
-            let blocks = unsafe { inputs.part(row * blocks..(row + 1) * blocks) };
-            isa.run(QuantizeRow { row: x.row_with_slack(row), norm, blocks });
-        });
-    }
-
     /// Multiplies `self.inputs` by the listed strips of `matrix`, or by all of them.
     fn multiply(&mut self, matrix: &Matrix, strips: Option<&[usize]>, finish: Finish, output: &mut Rows) {
         let (isa, inputs, stride) = (self.isa, &self.inputs, output.stride());
-        assert!(inputs.len() == output.count() * matrix.blocks && matrix.strips * finish.width() == stride);
+        assert!(inputs.blocks == matrix.blocks && matrix.strips * finish.width() == stride);
         let output = &output.disjoint();
         self.pool.run(strips.map_or(matrix.strips, <[_]>::len), &|task, _| {
             let strip = strips.map_or(task, |strips| strips[task]);
             let column = strip * finish.width();
-            isa.run(Product { panels: matrix.strip(strip), inputs, finish, output, stride, column });
+            isa.run(Product { strip: matrix.strip(strip), inputs, finish, output, stride, column });
         });
     }
 
@@ -106,7 +96,7 @@ impl CpuKernels {
         strips: Option<&[usize]>,
         finish: Finish,
     ) -> Rows {
-        self.quantize_rows(x, Some(norm));
+        self.inputs.quantize(self.isa, &mut self.pool, x, Some(norm));
         let mut output = self.new_rows(x.count(), matrix.strips * finish.width());
         self.multiply(matrix, strips, finish, &mut output);
         output
@@ -184,7 +174,7 @@ impl Kernels for CpuKernels {
     }
 
     fn accumulate(&mut self, residual: &mut Rows, matrix: &Matrix, x: Rows) -> Result<()> {
-        self.quantize_rows(&x, None);
+        self.inputs.quantize(self.isa, &mut self.pool, &x, None);
         self.multiply(matrix, None, Finish::Add, residual);
         self.recycle(x);
         Ok(())

@@ -3,16 +3,13 @@
 //! Up to six rows share each load of weights. Every output is summed block by block, in order, by the same
 //! operations whatever tile it is in, so a row's result does not depend on the other rows.
 
-use super::matrix::{Panel, STRIP};
+use super::inputs::{GROUP, Group, Inputs, TILE_ROWS};
+use super::matrix::{PLANE_STEPS, Panel, STRIP, Strip};
 use super::pool::Disjoint;
-use super::quantize::{InputBlock, STEPS};
 use super::simd::{Kernel, Simd};
 
-/// Rows in a tile. With two vectors of sums each, they leave four of AVX2's sixteen registers.
-pub(super) const TILE_ROWS: usize = 6;
-
-/// How far ahead of a single tile to ask for weights, in bytes.
-const PREFETCH_DISTANCE: usize = 4096;
+/// How far ahead of a single tile to ask for weights, in bytes of a plane.
+const PREFETCH_DISTANCE: usize = 1024;
 
 /// Evaluates `$body` with the constant `$rows` set to `$count`, which is from 1 to [`TILE_ROWS`].
 macro_rules! with_tile_rows {
@@ -57,8 +54,8 @@ impl Finish {
 
 /// Multiplies all the rows of `inputs` by one strip.
 pub(super) struct Product<'a> {
-    pub(super) panels: &'a [Panel],
-    pub(super) inputs: &'a [InputBlock],
+    pub(super) strip: Strip<'a>,
+    pub(super) inputs: &'a Inputs,
     pub(super) finish: Finish,
     /// Rows of `stride` numbers. No other task may use this strip's, which start at `column`.
     pub(super) output: &'a Disjoint<'a, f32>,
@@ -69,103 +66,121 @@ pub(super) struct Product<'a> {
 #[repr(align(64))]
 struct Sums<const ROWS: usize>([[f32; STRIP]; ROWS]);
 
-/// The weights to ask for next, and how far to move on for each vector pair that is read.
+/// The offset in each plane of the weights to ask for next, and how far it moves at a time.
 struct Prefetch {
-    next: *const u8,
+    offset: usize,
     step: usize,
 }
 
 impl Kernel for Product<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let rows = self.inputs.len() / self.panels.len();
-        let tiles = rows.div_ceil(TILE_ROWS);
+        let tiles = self.inputs.tiles;
         // Only the first tile would wait for memory, so all of them share in fetching the next strip.
-        let distance = if tiles == 1 { PREFETCH_DISTANCE } else { size_of_val(self.panels) };
         let mut prefetch = Prefetch {
-            next: self.panels.as_ptr().cast::<u8>().wrapping_add(distance),
-            step: size_of::<Panel>().div_ceil(tiles * STEPS * STRIP / (2 * S::LANES)),
+            offset: if tiles == 1 { PREFETCH_DISTANCE } else { size_of_val(self.strip.planes[0]) },
+            step: size_of::<Panel>().div_ceil(tiles * STRIP / (2 * S::LANES)),
         };
         for tile in 0..tiles {
-            let (first, end) = (rows * tile / tiles, rows * (tile + 1) / tiles);
-            with_tile_rows!(end - first, ROWS => self.tile::<S, ROWS>(simd, first, &mut prefetch));
+            let (rows, groups) = self.inputs.tile(tile);
+            with_tile_rows!(rows.len(), ROWS => self.tile::<S, ROWS>(simd, rows.start, groups, &mut prefetch));
         }
     }
 }
 
 impl Product<'_> {
     #[inline(always)]
-    fn tile<S: Simd, const ROWS: usize>(&self, simd: S, first_row: usize, prefetch: &mut Prefetch) {
-        let blocks = self.panels.len();
-        let inputs = &self.inputs[first_row * blocks..][..ROWS * blocks];
+    fn tile<S: Simd, const ROWS: usize>(
+        &self,
+        simd: S,
+        first_row: usize,
+        groups: &[[Group; TILE_ROWS]],
+        prefetch: &mut Prefetch,
+    ) {
+        let (strip, blocks) = (self.strip, self.strip.scales.len());
+        assert!(strip.planes.iter().all(|plane| plane.len() == blocks) && blocks <= groups.len() * GROUP);
         let mut sums = Sums([[0.0; STRIP]; ROWS]);
         // One flat loop: given a loop over the pairs, the compiler hoists the inputs out of it and spills them.
         let pairs = STRIP / (2 * S::LANES);
         for index in 0..blocks * pairs {
             let (block, first) = (index / pairs, index % pairs * 2 * S::LANES);
-            // SAFETY: `inputs` has `ROWS` rows of `blocks` blocks.
-            let inputs = std::array::from_fn(|row| unsafe { inputs.get_unchecked(row * blocks + block) });
-            accumulate(simd, &self.panels[block], first, inputs, &mut sums, prefetch);
+            // SAFETY: the assertion covers `block`.
+            unsafe { accumulate(simd, &strip, groups, block, first, &mut sums, prefetch.offset) };
+            prefetch.offset += prefetch.step;
         }
-        for (row, sums) in sums.0.iter().enumerate() {
-            let start = (first_row + row) * self.stride + self.column;
+        for (sums, row) in sums.0.iter().zip(first_row..) {
+            let start = row * self.stride + self.column;
             // SAFETY: these are this strip's columns.
-            finish(simd, self.finish, sums, unsafe { self.output.part(start..start + self.finish.width()) });
+            let output = unsafe { self.output.part(start..start + self.finish.width()) };
+            finish(simd, self.finish, sums, self.inputs.units[row], output);
         }
     }
 }
 
 /// Adds one block's products to the sums of two vectors of outputs, from `first` on.
+///
+/// # Safety
+///
+/// `strip` and `groups` must have the block.
 #[inline(always)]
-fn accumulate<S: Simd, const ROWS: usize>(
+unsafe fn accumulate<S: Simd, const ROWS: usize>(
     simd: S,
-    panel: &Panel,
+    strip: &Strip<'_>,
+    groups: &[[Group; TILE_ROWS]],
+    block: usize,
     first: usize,
-    inputs: [&InputBlock; ROWS],
     sums: &mut Sums<ROWS>,
-    prefetch: &mut Prefetch,
+    ahead: usize,
 ) {
+    // SAFETY: the caller vouches for the block.
+    let (groups, scales) =
+        unsafe { (groups.get_unchecked(block / GROUP), strip.scales.get_unchecked(block)) };
+    let input = |row: usize| &groups[row].0[block % GROUP];
     let mut dots = [[simd.splat_word(0); 2]; ROWS];
-    for row in 0..ROWS {
-        dots[row] = [simd.splat_word(inputs[row].start); 2];
+    for (row, dots) in dots.iter_mut().enumerate() {
+        *dots = [simd.splat_word(input(row).start); 2];
     }
     unrolled!(step in [0 1 2 3 4 5 6 7] {
-        for line in 0..S::LANES.div_ceil(8) {
-            simd.prefetch(prefetch.next.wrapping_add(64 * line));
+        let (plane, within) = (strip.planes[step / PLANE_STEPS], step % PLANE_STEPS);
+        let lines = S::LANES.div_ceil(8);
+        for line in within * lines..(within + 1) * lines {
+            simd.prefetch(plane.as_ptr().cast::<u8>().wrapping_add(ahead + 64 * line));
         }
-        prefetch.next = prefetch.next.wrapping_add(prefetch.step);
-        let words = panel.steps[step][first..][..2 * S::LANES].as_ptr().cast::<f32>();
-        // SAFETY: the slice holds two vectors.
-        let weights =
-            unsafe { [simd.as_words(simd.load(words)), simd.as_words(simd.load(words.add(S::LANES)))] };
-        for row in 0..ROWS {
-            let input = simd.splat_word(inputs[row].steps[step]);
-            dots[row] =
-                [simd.dot(dots[row][0], weights[0], input), simd.dot(dots[row][1], weights[1], input)];
+        // SAFETY: the caller vouches for the block, and the slice holds two vectors.
+        let weights = unsafe {
+            let words = plane.get_unchecked(block)[within][first..][..2 * S::LANES].as_ptr().cast::<f32>();
+            [simd.as_words(simd.load(words)), simd.as_words(simd.load(words.add(S::LANES)))]
+        };
+        for (row, dots) in dots.iter_mut().enumerate() {
+            *dots = simd.dot(*dots, weights, simd.splat_word(input(row).steps[step]));
         }
     });
-    let halves = panel.scales[first..][..2 * S::LANES].as_ptr().cast::<u16>();
+    simd.prefetch(strip.scales.as_ptr().cast::<u8>().wrapping_add(ahead / 4));
+    let halves = scales[first..][..2 * S::LANES].as_ptr().cast::<u16>();
     // SAFETY: the slice holds two vectors.
     let scales = unsafe { [simd.load_bf16(halves), simd.load_bf16(halves.add(S::LANES))] };
-    for row in 0..ROWS {
-        let input_scale = simd.splat(inputs[row].scale);
+    for (row, dots) in dots.into_iter().enumerate() {
+        let multiplier = simd.splat_word(input(row).multiplier);
         for vector in 0..2 {
             let sum = &mut sums.0[row][first + vector * S::LANES..];
-            let scaled = simd.mul(simd.sums_to_floats(dots[row][vector]), scales[vector]);
-            simd.write(sum, simd.mul_add(scaled, input_scale, simd.read(sum)));
+            simd.write(
+                sum,
+                simd.mul_add(simd.multiply_sums(dots[vector], multiplier), scales[vector], simd.read(sum)),
+            );
         }
     }
 }
 
 #[inline(always)]
-fn finish<S: Simd>(simd: S, finish: Finish, sums: &[f32; STRIP], output: &mut [f32]) {
+fn finish<S: Simd>(simd: S, finish: Finish, sums: &[f32; STRIP], unit: f32, output: &mut [f32]) {
+    let unit = simd.splat(unit);
     for (index, output) in output.chunks_exact_mut(S::LANES).enumerate() {
-        let sum = simd.read(&sums[index * S::LANES..]);
+        let sum = simd.mul(simd.read(&sums[index * S::LANES..]), unit);
         let result = match finish {
             Finish::Store => sum,
             Finish::Add => simd.add(sum, simd.read(output)),
             Finish::Gate => {
-                let value = simd.read(&sums[STRIP / 2 + index * S::LANES..]);
+                let value = simd.mul(simd.read(&sums[STRIP / 2 + index * S::LANES..]), unit);
                 let divisor = simd.add(simd.splat(1.0), simd.exp(simd.sub(simd.splat(0.0), sum)));
                 simd.div(simd.mul(sum, value), divisor)
             }

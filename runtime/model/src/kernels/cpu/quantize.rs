@@ -8,7 +8,7 @@
 //! - With `n` blocks, block `b` holds the elements `b`, `b + n`, `b + 2n` and so on. Each lane of a vector
 //!   then works on its own block, and no step needs a shuffle.
 
-use super::simd::{Kernel, MAX_LANES, Portable, Simd};
+use super::simd::{MAX_LANES, Portable, Simd};
 
 /// Numbers in a block.
 pub(super) const BLOCK: usize = 32;
@@ -16,30 +16,14 @@ pub(super) const BLOCK: usize = 32;
 pub(super) const STEPS: usize = BLOCK / 4;
 /// Four zeros as weights are stored, plus 128.
 pub(super) const ZERO_WEIGHTS: u32 = 0x8080_8080;
+/// Adding 2²³ rounds a small positive number to an integer, and leaves that in the low bits.
+pub(super) const ROUNDER: f32 = 8_388_608.0;
 
 /// With [`Simd::NARROW_SUMS`], a 16-bit sum gathers 16 products, so it is at most the product of the
 /// Euclidean lengths of 16 weights and 16 inputs. Rounding adds up to 2 to each length.
 const MAX_WEIGHT_LENGTH: f32 = 179.0;
 const MAX_INPUT_LENGTH: f32 = 179.0;
 const _: () = assert!((MAX_WEIGHT_LENGTH + 2.001) * (MAX_INPUT_LENGTH + 2.001) <= i16::MAX as f32);
-
-/// A block of activations.
-#[derive(Debug, Clone, Copy, Default)]
-#[repr(C)]
-pub(super) struct InputBlock {
-    pub(super) steps: [u32; STEPS],
-    /// The sums that a dot product starts from, to cancel the 128 added to each weight.
-    pub(super) start: u32,
-    pub(super) scale: f32,
-}
-
-/// One block in each lane.
-pub(super) struct Blocks<S: Simd> {
-    /// The numbers plus 128.
-    pub(super) steps: [S::Words; STEPS],
-    /// Each is exactly a bf16.
-    pub(super) scales: S::Floats,
-}
 
 /// The blocks of `vector` from `first` on, one in each lane. `vector` holds `count` blocks and then
 /// [`MAX_LANES`] more numbers, which spare lanes read.
@@ -56,7 +40,7 @@ pub(super) fn gather<S: Simd>(simd: S, vector: &[f32], count: usize, first: usiz
 
 /// The Hadamard transform. Applied twice, it multiplies by [`BLOCK`].
 #[inline(always)]
-fn rotate<S: Simd>(simd: S, numbers: &mut [S::Floats; BLOCK]) {
+pub(super) fn rotate<S: Simd>(simd: S, numbers: &mut [S::Floats; BLOCK]) {
     // Two sweeps, each on as many vectors as stay in registers.
     for first in [0, 8, 16, 24] {
         butterflies::<S, 8>(simd, numbers, first, 1);
@@ -85,9 +69,10 @@ fn butterflies<S: Simd, const N: usize>(
     }
 }
 
-/// The smallest scale that keeps every number within a byte, and every sum of [`Simd::dot`] exact.
+/// The smallest scale that keeps every number within a byte, and every sum of [`Simd::dot`] exact, for
+/// rotated blocks of activations (`INPUT`) or of weights.
 #[inline(always)]
-fn smallest_scale<S: Simd, const INPUT: bool>(simd: S, numbers: &[S::Floats; BLOCK]) -> S::Floats {
+pub(super) fn smallest_scale<S: Simd, const INPUT: bool>(simd: S, numbers: &[S::Floats; BLOCK]) -> S::Floats {
     let mut largest = [simd.splat(1e-25); 2];
     let mut squares = [simd.splat(0.0); 2];
     for step in numbers.as_chunks::<4>().0 {
@@ -109,15 +94,9 @@ fn smallest_scale<S: Simd, const INPUT: bool>(simd: S, numbers: &[S::Floats; BLO
     simd.max(scale, simd.mul(simd.sqrt(simd.max(squares[0], squares[1])), simd.splat(1.0 / limit)))
 }
 
-/// Rotates and rounds blocks of activations (`INPUT`) or of weights.
+/// Rounds rotated blocks to multiples of their `scales`, and packs those, plus 128, four to a word.
 #[inline(always)]
-pub(super) fn quantize<S: Simd, const INPUT: bool>(simd: S, numbers: &mut [S::Floats; BLOCK]) -> Blocks<S> {
-    /// Adding 2²³ rounds a small number to an integer, and leaves that in the low bits.
-    const ROUNDER: f32 = 8_388_608.0;
-    rotate(simd, numbers);
-    let scales = simd.as_words(smallest_scale::<S, INPUT>(simd, numbers));
-    let rounded_up = simd.add_words(scales, simd.splat_word(0xffff));
-    let scales = simd.as_floats(simd.and(rounded_up, simd.splat_word(0xffff_0000)));
+pub(super) fn pack<S: Simd>(simd: S, numbers: &[S::Floats; BLOCK], scales: S::Floats) -> [S::Words; STEPS] {
     let inverse = simd.div(simd.splat(1.0), scales);
     // The rounder's own bits survive only from the byte that is not shifted.
     let mut steps = [simd.splat_word(ROUNDER.to_bits().wrapping_neg()); STEPS];
@@ -127,75 +106,13 @@ pub(super) fn quantize<S: Simd, const INPUT: bool>(simd: S, numbers: &mut [S::Fl
             *word = simd.add_words(*word, simd.shift_left(rounded, 8 * byte as i32));
         }
     }
-    Blocks { steps, scales }
+    steps
 }
 
-/// Undoes [`quantize`] for one block of weights.
+/// Undoes [`pack`] and [`rotate`] for one block.
 pub(super) fn restore(steps: [u32; STEPS], scale: f32) -> [f32; BLOCK] {
     let byte = |index: usize| steps[index / 4].to_le_bytes()[index % 4];
     let mut numbers = std::array::from_fn(|index| [f32::from(byte(index)) - 128.0]);
     rotate(Portable::<1>, &mut numbers);
     numbers.map(|[number]| number * scale / BLOCK as f32)
-}
-
-/// An RMS norm's weights, laid out like the vectors that [`gather`] reads.
-pub(crate) struct Norm {
-    pub(super) gains: Vec<f32>,
-    pub(super) width: usize,
-    pub(super) eps: f32,
-}
-
-/// Quantizes one row of activations, after its norm if it has one.
-pub(super) struct QuantizeRow<'a> {
-    pub(super) row: &'a [f32],
-    pub(super) norm: Option<&'a Norm>,
-    pub(super) blocks: &'a mut [InputBlock],
-}
-
-impl Kernel for QuantizeRow<'_> {
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        let count = self.blocks.len();
-        // The scales also undo the growth from rotating both sides of the product.
-        let mut factor = 1.0 / BLOCK as f32;
-        if let Some(norm) = self.norm {
-            factor /=
-                (sum_of_squares(simd, &self.row[..count * BLOCK]) / norm.width as f32 + norm.eps).sqrt();
-        }
-        for (group, blocks) in self.blocks.chunks_mut(S::LANES).enumerate() {
-            let mut numbers = gather(simd, self.row, count, group * S::LANES);
-            if let Some(norm) = self.norm {
-                let gains = gather(simd, &norm.gains, count, group * S::LANES);
-                for (number, &gain) in numbers.iter_mut().zip(&gains) {
-                    *number = simd.mul(*number, gain);
-                }
-            }
-            let Blocks { steps, scales } = quantize::<S, true>(simd, &mut numbers);
-            let mut excess = simd.splat_word(0);
-            let mut words = [[0.0; MAX_LANES]; STEPS];
-            for (lanes, step) in words.iter_mut().zip(steps) {
-                let signed = simd.xor(step, simd.splat_word(ZERO_WEIGHTS));
-                excess = simd.dot(excess, simd.splat_word(ZERO_WEIGHTS), signed);
-                simd.write(lanes, simd.as_floats(signed));
-            }
-            let starts = simd.lanes(simd.as_floats(simd.negate_sums(excess)));
-            let scales = simd.lanes(simd.mul(scales, simd.splat(factor)));
-            for (lane, block) in blocks.iter_mut().enumerate() {
-                let steps = std::array::from_fn(|step| words[step][lane].to_bits());
-                *block = InputBlock { steps, start: starts[lane].to_bits(), scale: scales[lane] };
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn sum_of_squares<S: Simd>(simd: S, row: &[f32]) -> f32 {
-    let mut sums = [simd.splat(0.0); 2];
-    for pair in row.chunks_exact(2 * S::LANES) {
-        for (half, sum) in sums.iter_mut().enumerate() {
-            let numbers = simd.read(&pair[half * S::LANES..]);
-            *sum = simd.mul_add(numbers, numbers, *sum);
-        }
-    }
-    simd.sum_lanes(simd.add(sums[0], sums[1]))
 }

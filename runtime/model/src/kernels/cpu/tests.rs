@@ -4,6 +4,7 @@ use candle_core::DType;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::inputs::InputBlock;
 use super::quantize::{ZERO_WEIGHTS, restore};
 use super::*;
 
@@ -57,12 +58,22 @@ fn length(a: &[f32]) -> f32 {
     dot(a, a).sqrt()
 }
 
-/// The numbers that a row of quantized inputs stands for.
-fn restored(blocks: &[InputBlock]) -> Vec<f32> {
-    let numbers =
-        |block: &InputBlock| restore(block.steps.map(|step| step ^ ZERO_WEIGHTS), block.scale * 32.0);
-    let blocks: Vec<_> = blocks.iter().map(numbers).collect();
-    (0..BLOCK).flat_map(|index| blocks.iter().map(move |block| block[index])).collect()
+/// The numbers that the quantized inputs stand for.
+fn restored_inputs(kernels: &CpuKernels) -> Vectors {
+    let mut rows = Vec::new();
+    for (tile_rows, groups) in (0..kernels.inputs.tiles).map(|tile| kernels.inputs.tile(tile)) {
+        for (slot, row) in tile_rows.enumerate() {
+            let blocks = groups.iter().flat_map(|groups| groups[slot].0).take(kernels.inputs.blocks);
+            let numbers = |block: InputBlock| {
+                let [low, high] = [block.multiplier & 0xffff, block.multiplier >> 16];
+                let whole = if low == high { low as f32 } else { f32::from_bits(block.multiplier) };
+                restore(block.steps.map(|step| step ^ ZERO_WEIGHTS), whole * kernels.inputs.units[row] * 32.0)
+            };
+            let blocks: Vec<_> = blocks.map(numbers).collect();
+            rows.push((0..BLOCK).flat_map(|index| blocks.iter().map(move |block| block[index])).collect());
+        }
+    }
+    rows
 }
 
 /// Vectors of one block that come out of the rotation flat, spiked or lopsided, and so reach each limit
@@ -102,7 +113,7 @@ fn products_are_exact_for_the_rounded_numbers_and_near_the_true_ones() {
             let mut sums = rows(&vec![vec![0.0; outputs]; inputs.len()]);
             kernels.accumulate(&mut sums, &matrix, rows(inputs)).unwrap();
 
-            let rounded_inputs: Vectors = kernels.inputs.chunks(matrix.blocks).map(restored).collect();
+            let rounded_inputs = restored_inputs(&kernels);
             for (output, weights) in weights.iter().enumerate() {
                 let mut rounded = vec![0.0; matrix.blocks * BLOCK];
                 matrix.read_row(output, &mut rounded);

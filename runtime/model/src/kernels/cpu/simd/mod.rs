@@ -67,14 +67,21 @@ pub(super) trait Simd: Copy {
     fn xor(self, a: Self::Words, b: Self::Words) -> Self::Words;
     fn shift_left(self, a: Self::Words, bits: i32) -> Self::Words;
 
-    /// Adds to each lane of `sums` the products of its four bytes of `weights` and of `inputs`. Inputs are
-    /// signed. Weights are stored plus 128, and an instruction set may leave that in the products.
-    fn dot(self, sums: Self::Words, weights: Self::Words, inputs: Self::Words) -> Self::Words;
+    /// For two vectors of `weights`, adds to each lane of `sums` the products of its four bytes of weights
+    /// and of `inputs`. Inputs are signed. Weights are stored plus 128, which may be left in the products.
+    fn dot(self, sums: [Self::Words; 2], weights: [Self::Words; 2], inputs: Self::Words) -> [Self::Words; 2];
     fn negate_sums(self, sums: Self::Words) -> Self::Words;
-    fn sums_to_floats(self, sums: Self::Words) -> Self::Floats;
+    /// The sums of [`dot`](Self::dot), times a [`multiplier`](Self::multiplier).
+    fn multiply_sums(self, sums: Self::Words, multiplier: Self::Words) -> Self::Floats;
 
     /// Asks for the cache line at `address`, which need not be valid.
     fn prefetch(self, address: *const u8);
+
+    /// Whole numbers below 2¹⁵, in the form that [`multiply_sums`](Self::multiply_sums) takes.
+    #[inline(always)]
+    fn multiplier(self, whole: Self::Floats) -> Self::Words {
+        self.as_words(whole)
+    }
 
     #[inline(always)]
     fn abs(self, a: Self::Floats) -> Self::Floats {
@@ -102,6 +109,14 @@ pub(super) trait Simd: Copy {
         let mut lanes = [0.0; MAX_LANES];
         // SAFETY: the array is at least as long as a vector.
         unsafe { self.store(lanes.as_mut_ptr(), a) };
+        lanes
+    }
+
+    #[inline(always)]
+    fn word_lanes(self, a: Self::Words) -> [u32; MAX_LANES] {
+        let mut lanes = [0; MAX_LANES];
+        // SAFETY: the array is at least as long as a vector, and only bits are moved.
+        unsafe { self.store(lanes.as_mut_ptr().cast(), self.as_floats(a)) };
         lanes
     }
 

@@ -23,15 +23,16 @@ impl Neon {
     }
 }
 
-/// `vdotq_s32`, which is not stable in the oldest Rust supported.
+/// Takes the 128 off each weight and applies `vdotq_s32`, which is not stable in the oldest Rust supported.
 #[inline]
 #[target_feature(enable = "dotprod")]
-fn signed_dot(mut sums: uint32x4_t, a: uint32x4_t, b: uint32x4_t) -> uint32x4_t {
+fn signed_dot(mut sums: uint32x4_t, weights: uint32x4_t, inputs: uint32x4_t) -> uint32x4_t {
+    let signed = veorq_u32(weights, vdupq_n_u32(0x8080_8080));
     // SAFETY: the instruction touches only these registers.
     unsafe {
         asm!(
             "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b",
-            inout(vreg) sums, in(vreg) a, in(vreg) b,
+            inout(vreg) sums, in(vreg) signed, in(vreg) inputs,
             options(pure, nomem, nostack, preserves_flags),
         );
     }
@@ -72,11 +73,13 @@ impl Simd for Neon {
         fn and(a: uint32x4_t, b: uint32x4_t) -> uint32x4_t { vandq_u32(a, b) }
         fn xor(a: uint32x4_t, b: uint32x4_t) -> uint32x4_t { veorq_u32(a, b) }
         fn shift_left(a: uint32x4_t, bits: i32) -> uint32x4_t { vshlq_u32(a, vdupq_n_s32(bits)) }
-        fn dot(sums: uint32x4_t, weights: uint32x4_t, inputs: uint32x4_t) -> uint32x4_t {
-            signed_dot(sums, veorq_u32(weights, vdupq_n_u32(0x8080_8080)), inputs)
+        fn dot(sums: [uint32x4_t; 2], weights: [uint32x4_t; 2], inputs: uint32x4_t) -> [uint32x4_t; 2] {
+            [signed_dot(sums[0], weights[0], inputs), signed_dot(sums[1], weights[1], inputs)]
         }
         fn negate_sums(sums: uint32x4_t) -> uint32x4_t { vsubq_u32(vdupq_n_u32(0), sums) }
-        fn sums_to_floats(sums: uint32x4_t) -> float32x4_t { vcvtq_f32_s32(vreinterpretq_s32_u32(sums)) }
+        fn multiply_sums(sums: uint32x4_t, multiplier: uint32x4_t) -> float32x4_t {
+            vmulq_f32(vcvtq_f32_s32(vreinterpretq_s32_u32(sums)), vreinterpretq_f32_u32(multiplier))
+        }
         fn prefetch(address: *const u8) {
             asm!("prfm pldl1keep, [{0}]", in(reg) address, options(readonly, nostack, preserves_flags))
         }

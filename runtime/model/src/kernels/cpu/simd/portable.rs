@@ -42,13 +42,23 @@ impl<const N: usize> Simd for Portable<N> {
         fn add_words(a: u32, b: u32) -> u32 { a.wrapping_add(b) }
         fn and(a: u32, b: u32) -> u32 { a & b }
         fn xor(a: u32, b: u32) -> u32 { a ^ b }
-        fn dot(sums: u32, weights: u32, inputs: u32) -> u32 {
-            (0..32).step_by(8).fold(sums, |sum, shift| {
-                sum.wrapping_add_signed(i32::from((weights >> shift) as u8) * i32::from((inputs >> shift) as i8))
-            })
-        }
         fn negate_sums(sums: u32) -> u32 { sums.wrapping_neg() }
-        fn sums_to_floats(sums: u32) -> f32 { sums as i32 as f32 }
+        fn multiply_sums(sums: u32, multiplier: u32) -> f32 { sums as i32 as f32 * f32::from_bits(multiplier) }
+    }
+
+    #[inline(always)]
+    fn dot(self, mut sums: [[u32; N]; 2], weights: [[u32; N]; 2], inputs: [u32; N]) -> [[u32; N]; 2] {
+        for (sums, weights) in sums.iter_mut().zip(weights) {
+            for shift in [0, 8, 16, 24] {
+                for lane in 0..N {
+                    // A product fits in 16 bits, which every vector unit can multiply.
+                    let product =
+                        i16::from((weights[lane] >> shift) as u8) * i16::from((inputs[lane] >> shift) as i8);
+                    sums[lane] = sums[lane].wrapping_add_signed(product.into());
+                }
+            }
+        }
+        sums
     }
 
     fn splat(self, value: f32) -> [f32; N] {

@@ -34,15 +34,19 @@ instruction_set!(Avx512: "avx512f", "avx512bw", "avx512vl", "avx512vnni");
 /// As intrinsics, the compiler regroups a tile's additions and runs out of registers.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn narrow_dot(mut sums: __m256i, weights: __m256i, inputs: __m256i) -> __m256i {
+fn narrow_dot(mut sums: [__m256i; 2], weights: [__m256i; 2], inputs: __m256i) -> [__m256i; 2] {
     // SAFETY: the instructions touch only these registers.
     unsafe {
         asm!(
-            "vpmaddubsw {products}, {weights}, {inputs}",
-            "vpaddw {sums}, {sums}, {products}",
-            sums = inout(ymm_reg) sums,
-            weights = in(ymm_reg) weights,
-            inputs = in(ymm_reg) inputs,
+            "vpmaddubsw {products}, {weights0}, {inputs}",
+            "vpmaddubsw {inputs}, {weights1}, {inputs}",
+            "vpaddw {sums0}, {sums0}, {products}",
+            "vpaddw {sums1}, {sums1}, {inputs}",
+            sums0 = inout(ymm_reg) sums[0],
+            sums1 = inout(ymm_reg) sums[1],
+            weights0 = in(ymm_reg) weights[0],
+            weights1 = in(ymm_reg) weights[1],
+            inputs = inout(ymm_reg) inputs => _,
             products = out(ymm_reg) _,
             options(nomem, nostack, preserves_flags),
         );
@@ -84,10 +88,15 @@ impl Simd for Avx2 {
         fn and(a: __m256i, b: __m256i) -> __m256i { _mm256_and_si256(a, b) }
         fn xor(a: __m256i, b: __m256i) -> __m256i { _mm256_xor_si256(a, b) }
         fn shift_left(a: __m256i, bits: i32) -> __m256i { _mm256_sll_epi32(a, _mm_cvtsi32_si128(bits)) }
-        fn dot(sums: __m256i, weights: __m256i, inputs: __m256i) -> __m256i { narrow_dot(sums, weights, inputs) }
+        fn dot(sums: [__m256i; 2], weights: [__m256i; 2], inputs: __m256i) -> [__m256i; 2] {
+            narrow_dot(sums, weights, inputs)
+        }
         fn negate_sums(sums: __m256i) -> __m256i { _mm256_sub_epi16(_mm256_setzero_si256(), sums) }
-        fn sums_to_floats(sums: __m256i) -> __m256 {
-            _mm256_cvtepi32_ps(_mm256_madd_epi16(sums, _mm256_set1_epi16(1)))
+        fn multiplier(whole: __m256) -> __m256i {
+            _mm256_mullo_epi32(_mm256_cvtps_epi32(whole), _mm256_set1_epi32(0x0001_0001))
+        }
+        fn multiply_sums(sums: __m256i, multiplier: __m256i) -> __m256 {
+            _mm256_cvtepi32_ps(_mm256_madd_epi16(sums, multiplier))
         }
         fn prefetch(address: *const u8) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
@@ -125,11 +134,13 @@ impl Simd for Avx512 {
         fn and(a: __m512i, b: __m512i) -> __m512i { _mm512_and_si512(a, b) }
         fn xor(a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
         fn shift_left(a: __m512i, bits: i32) -> __m512i { _mm512_sll_epi32(a, _mm_cvtsi32_si128(bits)) }
-        fn dot(sums: __m512i, weights: __m512i, inputs: __m512i) -> __m512i {
-            _mm512_dpbusd_epi32(sums, weights, inputs)
+        fn dot(sums: [__m512i; 2], weights: [__m512i; 2], inputs: __m512i) -> [__m512i; 2] {
+            [_mm512_dpbusd_epi32(sums[0], weights[0], inputs), _mm512_dpbusd_epi32(sums[1], weights[1], inputs)]
         }
         fn negate_sums(sums: __m512i) -> __m512i { _mm512_sub_epi32(_mm512_setzero_si512(), sums) }
-        fn sums_to_floats(sums: __m512i) -> __m512 { _mm512_cvtepi32_ps(sums) }
+        fn multiply_sums(sums: __m512i, multiplier: __m512i) -> __m512 {
+            _mm512_mul_ps(_mm512_cvtepi32_ps(sums), _mm512_castsi512_ps(multiplier))
+        }
         fn prefetch(address: *const u8) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
     }
 }

@@ -1,0 +1,159 @@
+//! Activations in the 8-bit format, laid out in the order that a product reads them.
+//!
+//! The scales of a row's blocks are whole multiples of one unit. AVX2 can then apply them for free, in the
+//! multiplication that widens its sums.
+
+use std::ops::Range;
+
+use super::pool::{Disjoint, Pool};
+use super::quantize::{BLOCK, ROUNDER, STEPS, ZERO_WEIGHTS, gather, pack, rotate, smallest_scale};
+use super::rows::Rows;
+use super::simd::{Isa, Kernel, MAX_LANES, Simd};
+
+/// Rows in a tile. With two vectors of sums each, they leave four of AVX2's sixteen registers.
+pub(super) const TILE_ROWS: usize = 6;
+
+/// Blocks in a [`Group`].
+pub(super) const GROUP: usize = MAX_LANES;
+
+/// A row's unit, over its Euclidean length. No block needs a scale above 8/127 of that length, so no
+/// multiplier reaches 2¹⁵; most are over a thousand.
+const UNIT: f32 = 8.0 / 127.0 / 32_000.0;
+
+#[derive(Debug, Clone, Copy, Default)]
+#[repr(C)]
+pub(super) struct InputBlock {
+    pub(super) steps: [u32; STEPS],
+    /// The sums that a dot product starts from, to cancel the 128 added to each weight.
+    pub(super) start: u32,
+    /// The block's scale in units, as a [`Simd::multiplier`].
+    pub(super) multiplier: u32,
+}
+
+/// Consecutive blocks of one row, on cache lines of their own.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub(super) struct Group(pub(super) [InputBlock; GROUP]);
+
+/// Quantized rows, in tiles of about equal size. A tile's rows take turns group by group, so that one
+/// pointer reaches them all.
+#[derive(Default)]
+pub(super) struct Inputs {
+    groups: Vec<Group>,
+    /// Each row's unit, times every other factor that its sums lack.
+    pub(super) units: Vec<f32>,
+    pub(super) blocks: usize,
+    pub(super) tiles: usize,
+    tile_rows: usize,
+}
+
+/// An RMS norm's weights, laid out like the vectors that [`gather`] reads.
+pub(crate) struct Norm {
+    pub(super) gains: Vec<f32>,
+    pub(super) width: usize,
+    pub(super) eps: f32,
+}
+
+impl Inputs {
+    /// Replaces the rows with those of `x`, after their norm if they have one.
+    pub(super) fn quantize(&mut self, isa: Isa, pool: &mut Pool, x: &Rows, norm: Option<&Norm>) {
+        self.blocks = x.stride() / BLOCK;
+        self.tiles = x.count().div_ceil(TILE_ROWS);
+        self.tile_rows = x.count().div_ceil(self.tiles);
+        let (blocks, tile_rows, tile_len) = (self.blocks, self.tile_rows, self.tile_len());
+        self.groups.resize(self.groups.len().max(self.tiles * tile_len), Group::default());
+        self.units.resize(x.count(), 0.0);
+        let (groups, units) = (&Disjoint::new(&mut self.groups), Disjoint::new(&mut self.units));
+        pool.run(x.count(), &|row, _| {
+            // SAFETY: each task has its own row.
+            let unit = &mut unsafe { units.part(row..row + 1) }[0];
+            let first_group = row / tile_rows * tile_len + row % tile_rows;
+            isa.run(QuantizeRow { row: x.row_with_slack(row), blocks, norm, groups, first_group, unit });
+        });
+    }
+
+    fn tile_len(&self) -> usize {
+        self.blocks.div_ceil(GROUP) * TILE_ROWS
+    }
+
+    /// Which rows are in a tile, and their groups.
+    #[inline]
+    pub(super) fn tile(&self, index: usize) -> (Range<usize>, &[[Group; TILE_ROWS]]) {
+        let rows = index * self.tile_rows..self.units.len().min((index + 1) * self.tile_rows);
+        (rows, self.groups[index * self.tile_len()..][..self.tile_len()].as_chunks().0)
+    }
+}
+
+struct QuantizeRow<'a> {
+    row: &'a [f32],
+    blocks: usize,
+    norm: Option<&'a Norm>,
+    groups: &'a Disjoint<'a, Group>,
+    first_group: usize,
+    unit: &'a mut f32,
+}
+
+impl Kernel for QuantizeRow<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { row, blocks, norm, .. } = self;
+        let [squares, gained_squares] = sums_of_squares(simd, &row[..blocks * BLOCK], norm);
+        let unit = gained_squares.sqrt() * UNIT + 1e-25;
+        let rms = norm.map_or(1.0, |norm| (squares / norm.width as f32 + norm.eps).sqrt());
+        // Rotating both sides of a product multiplies it by the size of a block.
+        *self.unit = unit / rms / BLOCK as f32;
+
+        for first in (0..blocks).step_by(S::LANES) {
+            let mut numbers = gather(simd, row, blocks, first);
+            if let Some(norm) = norm {
+                for (number, &gain) in numbers.iter_mut().zip(&gather(simd, &norm.gains, blocks, first)) {
+                    *number = simd.mul(*number, gain);
+                }
+            }
+            let index = self.first_group + first / GROUP * TILE_ROWS;
+            // SAFETY: this group belongs to this row.
+            let Group(group) = &mut unsafe { self.groups.part(index..index + 1) }[0];
+            quantize(simd, &mut numbers, unit, &mut group[first % GROUP..][..S::LANES]);
+        }
+    }
+}
+
+/// Quantizes the block in each lane of `numbers`.
+#[inline(always)]
+fn quantize<S: Simd>(simd: S, numbers: &mut [S::Floats; BLOCK], unit: f32, blocks: &mut [InputBlock]) {
+    rotate(simd, numbers);
+    let units =
+        simd.mul_add(smallest_scale::<S, true>(simd, numbers), simd.splat(unit.recip()), simd.splat(0.51));
+    let whole = simd.sub(simd.add(units, simd.splat(ROUNDER)), simd.splat(ROUNDER));
+    let zeros = simd.splat_word(ZERO_WEIGHTS);
+    let mut excess = [simd.splat_word(0); 2];
+    for (step, words) in pack(simd, numbers, simd.mul(whole, simd.splat(unit))).into_iter().enumerate() {
+        let signed = simd.xor(words, zeros);
+        excess = simd.dot(excess, [zeros; 2], signed);
+        for (block, word) in blocks.iter_mut().zip(simd.word_lanes(signed)) {
+            block.steps[step] = word;
+        }
+    }
+    let (starts, multipliers) =
+        (simd.word_lanes(simd.negate_sums(excess[0])), simd.word_lanes(simd.multiplier(whole)));
+    for (lane, block) in blocks.iter_mut().enumerate() {
+        (block.start, block.multiplier) = (starts[lane], multipliers[lane]);
+    }
+}
+
+/// The sum of the squares of `row`, before and after the norm's gains.
+#[inline(always)]
+fn sums_of_squares<S: Simd>(simd: S, row: &[f32], norm: Option<&Norm>) -> [f32; 2] {
+    let (mut plain, mut gained) = ([simd.splat(0.0); 2], [simd.splat(0.0); 2]);
+    for (index, pair) in row.chunks_exact(2 * S::LANES).enumerate() {
+        for half in 0..2 {
+            let mut numbers = simd.read(&pair[half * S::LANES..]);
+            if let Some(norm) = norm {
+                plain[half] = simd.mul_add(numbers, numbers, plain[half]);
+                numbers = simd.mul(numbers, simd.read(&norm.gains[(2 * index + half) * S::LANES..]));
+            }
+            gained[half] = simd.mul_add(numbers, numbers, gained[half]);
+        }
+    }
+    [simd.sum_lanes(simd.add(plain[0], plain[1])), simd.sum_lanes(simd.add(gained[0], gained[1]))]
+}
