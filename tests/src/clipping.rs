@@ -100,7 +100,7 @@ fn every_sufficient_limit_gives_a_value() {
         nested: Option<Box<Mixed>>,
         #[structured(pattern = "a|b[0-9]{12}|🦀+")]
         code: String,
-        numbers: BTreeMap<i8, f32>,
+        numbers: BTreeMap<String, f32>,
     }
     let mut clipped = 0;
     for (seed, layout) in

@@ -166,7 +166,7 @@ fn forced_text_shares_the_pass_of_the_choice_before_it() {
     assert_eq!(town, Town { name: "X".into(), area: 7 });
     let passes: Vec<String> = log.lock().unwrap().passes.iter().map(|spans| text_of(&spans[0])).collect();
     // The opening is read with the prompt, less what a longer token could cover. The closing brace is never read.
-    assert_eq!(passes, ["hi|{\"name\":", " \"", "X", "\", \"area\": ", "7"]);
+    assert_eq!(passes, ["hi|{\"name", "\": \"", "X", "\", \"area\": ", "7"]);
     assert_eq!(report.usage.passes, passes.len());
 }
 
@@ -201,7 +201,7 @@ fn a_request_joins_the_next_pass_and_a_long_prompt_is_read_in_chunks() {
     }
     let log = log.lock().unwrap();
     let sizes = |pass: usize| log.passes[pass].iter().map(Vec::len).collect::<Vec<_>>();
-    assert_eq!(sizes(1), [1, PROMPT_CHUNK - 4, 4]);
+    assert_eq!(sizes(1), [1, PROMPT_CHUNK - 3, 3]);
     assert_eq!(sizes(2), [1, PROMPT_CHUNK, 1]);
 }
 

@@ -135,7 +135,7 @@ fn a_control_token_is_not_made_by_normalizing_or_merging() {
     normalizing["normalizer"] = json!({ "type": "NFKC" });
     normalizing["added_tokens"][EOS as usize]["normalized"] = true.into();
     let normalizing = codec(&normalizing);
-    assert_eq!(spelled(&normalizing, &encode(&normalizing, "a＜/s＞b")), "§a</s>b§");
+    assert_eq!(spelled(&normalizing, &encode(&normalizing, "a＜/s＞b")), "§a＜/s>b§");
 
     let mut merging = metaspace();
     merging["model"]["vocab"]["s>"] = merging["model"]["vocab"].as_object().unwrap().len().into();
