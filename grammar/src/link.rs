@@ -202,17 +202,7 @@ impl Linker {
                 let reason = format!("under `#[serde({attribute})]` serde cannot read {what}");
                 return Err(GrammarError::Unsupported { path: path.clone(), reason });
             }
-            let children = match &self.rules[id].node {
-                Node::Choice(_) | Node::Text(_) | Node::Number(_) => Vec::new(),
-                Node::Array(array) => array.prefix.iter().copied().chain(array.rest).collect(),
-                Node::Object(object) => {
-                    let entries = object.entries.iter().flat_map(|entries| [entries.key, entries.value]);
-                    object.properties.iter().map(|property| property.value).chain(entries).collect()
-                }
-                Node::Union(options) => options.clone(),
-                Node::Checked(inner, _) => vec![*inner],
-            };
-            pending.extend(children.into_iter().map(|child| (child, attribute)));
+            pending.extend(self.rules[id].node.children().map(|child| (child, attribute)));
         }
         Ok(())
     }

@@ -120,16 +120,15 @@ pub enum Node {
 impl Node {
     /// The nodes it refers to: items and properties in their order, then whatever may follow them.
     pub fn children(&self) -> impl Iterator<Item = NodeId> {
-        let (listed, properties, more): (&[NodeId], &[Property], _) = match self {
-            Self::Choice(_) | Self::Text(_) | Self::Number(_) => (&[], &[], [None; 2]),
-            Self::Array(array) => (&array.prefix, &[], [array.rest, None]),
-            Self::Object(Object { properties, entries }) => {
-                (&[], properties, entries.as_ref().map_or([None; 2], |e| [Some(e.key), Some(e.value)]))
-            }
-            Self::Union(members) => (members, &[], [None; 2]),
-            Self::Checked(inner, _) => (&[], &[], [Some(*inner), None]),
+        let (listed, last, properties, entries): (&[NodeId], _, &[Property], &[Entries]) = match self {
+            Self::Choice(_) | Self::Text(_) | Self::Number(_) => (&[], None, &[], &[]),
+            Self::Array(array) => (&array.prefix, array.rest, &[], &[]),
+            Self::Object(object) => (&[], None, &object.properties, &object.entries),
+            Self::Union(members) => (members, None, &[], &[]),
+            Self::Checked(inner, _) => (&[], Some(*inner), &[], &[]),
         };
-        listed.iter().copied().chain(properties.iter().map(|p| p.value)).chain(more.into_iter().flatten())
+        let values = listed.iter().copied().chain(last).chain(properties.iter().map(|p| p.value));
+        values.chain(entries.iter().flat_map(|entries| [entries.key, entries.value]))
     }
 }
 
@@ -238,8 +237,10 @@ pub struct Array {
 pub struct Object {
     /// The declared properties, with distinct keys.
     pub properties: Vec<Property>,
-    /// The entries that may follow, as in a map.
-    pub entries: Option<Entries>,
+    /// The kinds of entry that may follow, as in a map. No key may be of two kinds.
+    pub entries: Vec<Entries>,
+    /// The number of properties and other entries together.
+    pub len: Count,
 }
 
 /// A declared property of an [`Object`].
@@ -255,13 +256,11 @@ pub struct Property {
     pub doc: Option<Label>,
 }
 
-/// The undeclared entries of an [`Object`]. No key repeats another, or a declared one.
+/// One kind of undeclared entry of an [`Object`]. No key repeats another, or a declared one.
 #[derive(Clone, Debug)]
 pub struct Entries {
     /// The keys: texts, choices of strings, or a union of those.
     pub key: NodeId,
     /// The values.
     pub value: NodeId,
-    /// The number of such entries.
-    pub len: Count,
 }

@@ -158,7 +158,7 @@ impl Writer<'_> {
             value.notes.extend((!key.notes.is_empty()).then(|| format!("key: {}", key.notes.join(", "))));
             value.entry(&format!("[key: {}]: ", key.text()), ",")
         });
-        let len = object.entries.as_ref().and_then(|entries| counted(entries.len, "entries"));
+        let len = counted(object.len, "entries");
         Written::plain(block("{", properties.chain(entries), "}")).noting(len)
     }
 }

@@ -69,7 +69,7 @@ impl Writer<'_> {
 
     fn object(&self, object: &Object) -> Schema {
         let mut schema = keywords([("type", json!("object"))]);
-        if object.entries.is_none() || !object.properties.is_empty() {
+        if object.entries.is_empty() || !object.properties.is_empty() {
             let properties = object.properties.iter();
             let schemas =
                 properties.clone().map(|p| (p.key.clone(), described(self.schema(p.value), p.doc.as_ref())));
@@ -79,16 +79,15 @@ impl Writer<'_> {
                 properties.filter(|p| p.required).map(|p| p.key.clone()).collect(),
             );
         }
-        let Some(entries) = &object.entries else {
-            schema.insert("additionalProperties".into(), json!(false));
-            return schema;
-        };
-        let names = self.schema(entries.key);
-        if names != keywords([("type", json!("string"))]) {
-            schema.insert("propertyNames".into(), names.into());
+        let mut keys: Vec<_> = object.entries.iter().map(|entries| self.schema(entries.key)).collect();
+        if !keys.is_empty() && !keys.contains(&keywords([("type", json!("string"))])) {
+            keys.extend(object.properties.iter().map(|property| keywords([("const", json!(property.key))])));
+            schema.insert("propertyNames".into(), any_of(keys).into());
         }
-        schema.insert("additionalProperties".into(), self.schema(entries.value).into());
-        counted(schema, entries.len, "Properties")
+        let values: Vec<_> = object.entries.iter().map(|entries| self.schema(entries.value)).collect();
+        let others = if values.is_empty() { json!(false) } else { any_of(values).into() };
+        schema.insert("additionalProperties".into(), others);
+        counted(schema, object.len, "Properties")
     }
 }
 

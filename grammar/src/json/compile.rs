@@ -203,9 +203,9 @@ impl Compiler<'_> {
             }
             (member.required_from, member.last_reachable) = (required, last_reachable);
         }
-        let len = object.entries.as_ref().map_or(Count::ANY, |entries| entries.len);
+        let len = object.len;
         let mut extras = Vec::new();
-        if let Some(entries) = &object.entries {
+        for entries in &object.entries {
             let (key, value) = (self.slot(entries.key, true)?, self.slot(entries.value, false)?);
             if !self.program[key].first_bytes.without(ByteSet::of(b"\"")).is_empty() {
                 return Err(Fault { node, reason: "the keys of a map must be written as strings".into() });

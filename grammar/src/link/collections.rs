@@ -31,8 +31,8 @@ impl Linker {
         }
         let key = self.quoted(key)?;
         let value = self.part("[]", map.value, &on_items(constraints))?;
-        let entries = Some(Entries { key, value, len: self.len(Count::ANY, constraints)? });
-        let object = self.rules.add(Node::Object(Object { properties: Vec::new(), entries }));
+        let (entries, len) = (vec![Entries { key, value }], self.len(Count::ANY, constraints)?);
+        let object = self.rules.add(Node::Object(Object { properties: Vec::new(), entries, len }));
         Ok(self.distinct(object, identity, map.distinct))
     }
 
@@ -80,12 +80,12 @@ impl Linker {
         }
         let any = self.rules.add(Node::Union(Vec::new()));
         let key = self.rules.add(Node::Text(Text { pattern: None, len: Count::ANY }));
-        let entries = Some(Entries { key, value: any, len: Count::ANY });
+        let entries = vec![Entries { key, value: any }];
         let others = [
             choice([Value::Null, true.into(), false.into()]),
             Node::Number(scalars::float(false, &[])),
             Node::Array(Array { prefix: Vec::new(), rest: Some(any), len: Count::ANY, unique: false }),
-            Node::Object(Object { properties: Vec::new(), entries }),
+            Node::Object(Object { properties: Vec::new(), entries, len: Count::ANY }),
         ];
         let options = [key].into_iter().chain(others.map(|node| self.rules.add(node))).collect();
         self.rules[any].node = Node::Union(options);

@@ -1,7 +1,7 @@
 //! Links structs and enums.
 
 use super::{Linker, Result, choice, label};
-use crate::rules::{Literal, Node, NodeId, Object, Property};
+use crate::rules::{Count, Literal, Node, NodeId, Object, Property};
 use crate::shape::{Constraint, Enum, Field, Int, Missing, Shape, Struct, Tagging, Text, Variant};
 
 /// An object being put together from a struct and those flattened into it.
@@ -55,7 +55,8 @@ impl Linker {
     }
 
     fn finish(&mut self, Members { properties, marks }: Members) -> NodeId {
-        let object = self.rules.add(Node::Object(Object { properties, entries: None }));
+        let object =
+            self.rules.add(Node::Object(Object { properties, entries: Vec::new(), len: Count::ANY }));
         marks.into_iter().fold(object, |id, mark| self.marked(id, mark))
     }
 

@@ -81,12 +81,12 @@ pub(crate) fn list(item: NodeId, len: Count, unique: bool) -> Node {
 }
 
 /// A key that ends in `?` is optional.
-pub(crate) fn object(properties: &[(&str, NodeId)], entries: Option<Entries>) -> Node {
+pub(crate) fn object(properties: &[(&str, NodeId)], entries: Vec<Entries>, len: Count) -> Node {
     let property = |&(key, value): &(&str, NodeId)| Property {
         key: key.trim_end_matches('?').to_owned().into(),
         value,
         required: !key.ends_with('?'),
         doc: None,
     };
-    Node::Object(Object { properties: properties.iter().map(property).collect(), entries })
+    Node::Object(Object { properties: properties.iter().map(property).collect(), entries, len })
 }

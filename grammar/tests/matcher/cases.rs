@@ -10,7 +10,7 @@ fn person() -> Grammar {
     grammar(|rules| {
         let (name, age) = (rules.add(text(None, Count::ANY)), rules.add(number(true, 0, 255)));
         let tags = rules.add(list(name, Count::ANY, false));
-        object(&[("name", name), ("age", age), ("tags?", tags)], None)
+        object(&[("name", name), ("age", age), ("tags?", tags)], vec![], Count::ANY)
     })
     .unwrap()
 }
@@ -125,7 +125,7 @@ fn impossible_rules_are_refused_with_their_path() {
         let built = grammar(|rules| {
             let field = build(rules);
             let field = rules.add(field);
-            object(&[("field", field)], None)
+            object(&[("field", field)], vec![], Count::ANY)
         });
         match built {
             Err(GrammarError::NoValue { path, .. }) => path,
@@ -142,7 +142,8 @@ fn impossible_rules_are_refused_with_their_path() {
 fn a_token_that_could_merge_with_free_text_is_held_back() {
     let tokens = ["{", "\"", "a", "\":", " ", " \"", " \"x", "\"}"].map(|token| Some(token.into()));
     let vocabulary = Vocabulary::new(tokens.to_vec(), &[99]);
-    let grammar = grammar(|rules| object(&[("a", rules.add(text(None, Count::ANY)))], None)).unwrap();
+    let grammar =
+        grammar(|rules| object(&[("a", rules.add(text(None, Count::ANY)))], vec![], Count::ANY)).unwrap();
     let mut matcher = vocabulary.matcher(&grammar.with_layout(Layout::Spaced));
     let forced = matcher.forced_bytes();
     assert_eq!(forced, b"{\"a\": \"");

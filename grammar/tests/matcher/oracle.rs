@@ -33,12 +33,12 @@ pub(crate) fn is_valid(rules: &Rules, node: NodeId, value: &Value) -> bool {
             let is_valid_entry =
                 |(key, value): (&String, &Value)| match object.properties.iter().find(|p| p.key == **key) {
                     Some(property) => is_valid(rules, property.value, value),
-                    None => object.entries.as_ref().is_some_and(|entries| {
+                    None => object.entries.iter().any(|entries| {
                         is_valid(rules, entries.key, &key.as_str().into())
                             && is_valid(rules, entries.value, value)
                     }),
                 };
-            object.entries.as_ref().is_none_or(|entries| within(entries.len, map.len()))
+            within(object.len, map.len())
                 && object
                     .properties
                     .iter()

@@ -83,9 +83,10 @@ fn random_node(rules: &mut Rules, rng: &mut StdRng, depth: u32) -> Node {
             }
             let entries = rng.random_bool(0.5).then(|| {
                 let key = random_string(rng);
-                Entries { key: rules.add(key), value: child(rules, rng), len: random_count(rng) }
+                Entries { key: rules.add(key), value: child(rules, rng) }
             });
-            object(&properties, entries)
+            let len = if entries.is_some() { random_count(rng) } else { Count::ANY };
+            object(&properties, Vec::from_iter(entries), len)
         }
     }
 }

@@ -237,7 +237,7 @@ fn only_struct(grammar: &Grammar) -> Option<(NodeId, &Object)> {
     let (rules, root) = grammar.rules();
     let [way] = &expand(rules, root)[..] else { return None };
     match &rules[way.node].node {
-        Node::Object(object) if !object.properties.is_empty() || object.entries.is_none() => {
+        Node::Object(object) if !object.properties.is_empty() || object.entries.is_empty() => {
             Some((way.node, object))
         }
         _ => None,

@@ -40,7 +40,6 @@ struct Candidate {
     /// The rule that this candidate expects of the member being read.
     member: Option<NodeId>,
     required_seen: usize,
-    entries: usize,
 }
 
 impl Lookahead {
@@ -90,13 +89,8 @@ impl Level {
     fn new(expected: &[NodeId], (kind, start): (Kind, usize), rules: &Rules, ways: &mut Ways) -> Self {
         let mut candidates = Vec::new();
         for &rule in expected {
-            let candidate = |way: &Arc<Way>| Candidate {
-                rule,
-                way: way.clone(),
-                member: None,
-                required_seen: 0,
-                entries: 0,
-            };
+            let candidate =
+                |way: &Arc<Way>| Candidate { rule, way: way.clone(), member: None, required_seen: 0 };
             candidates.extend(ways.of(rules, rule, kind).map(candidate));
         }
         Self { start, members: 0, candidates }
@@ -110,9 +104,7 @@ impl Level {
                 candidate.required_seen += usize::from(object.properties[index].required);
                 Some(object.properties[index].value)
             } else {
-                candidate.entries += 1;
-                let entries = object.entries.as_ref();
-                entries.and_then(|entries| ways.of_key(rules, entries.key, quoted).map(|_| entries.value))
+                ways.of_key(rules, object, quoted).map(|(_, value)| value)
             };
             candidate.member.is_some()
         });
@@ -139,7 +131,7 @@ impl Level {
             Node::Object(object) => {
                 candidate.required_seen
                     >= object.properties.iter().filter(|property| property.required).count()
-                    && object.entries.as_ref().is_none_or(|entries| within(entries.len, candidate.entries))
+                    && within(object.len, self.members)
             }
             scalar => fits_scalar(scalar, json),
         });

@@ -210,14 +210,14 @@ impl Watcher {
         let Node::Object(object) = &rules[parent.way.node].node else { return Err(UNKNOWN.into()) };
         let quoted = &self.input.text[quoted];
         let key = unquote(quoted);
+        parent.len += 1;
         if let Some(index) = find_property(object, &key, parent.next_property) {
             parent.next_property = index + 1;
             return Ok((Place::Property(index), object.properties[index].value));
         }
-        let entries = object.entries.as_ref().ok_or(UNKNOWN)?;
-        run_checks(&self.ways.of_key(rules, entries.key, quoted).ok_or(UNKNOWN)?.checks, quoted)?;
-        parent.len += 1;
-        Ok((Place::Entry(key.into()), entries.value))
+        let (way, value) = self.ways.of_key(rules, object, quoted).ok_or(UNKNOWN)?;
+        run_checks(&way.checks, quoted)?;
+        Ok((Place::Entry(key.into()), value))
     }
 
     fn close(&mut self, end: usize) -> Result<(), String> {
@@ -229,7 +229,7 @@ impl Watcher {
         let len = match &self.grammar.rules().0[value.way.node].node {
             Node::Text(text) => text.len,
             Node::Array(array) if array.rest.is_some() => array.len,
-            Node::Object(object) => object.entries.as_ref().map_or(Count::ANY, |entries| entries.len),
+            Node::Object(object) => object.len,
             _ => Count::ANY,
         };
         // A fixed length, as of a `char` or an array, cuts nothing short.

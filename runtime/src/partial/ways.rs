@@ -43,9 +43,18 @@ impl Ways {
         ways.iter().filter(move |way| starts_as(&rules[way.node].node, kind))
     }
 
-    /// The way that a map's key takes, if the key is allowed.
-    pub(super) fn of_key(&mut self, rules: &Rules, rule: NodeId, quoted: &str) -> Option<Arc<Way>> {
-        self.of(rules, rule, Kind::String).find(|way| fits_scalar(&rules[way.node].node, quoted)).cloned()
+    /// The way that an undeclared key of `object` takes and the rule of its value, if the key is allowed.
+    pub(super) fn of_key(
+        &mut self,
+        rules: &Rules,
+        object: &Object,
+        quoted: &str,
+    ) -> Option<(Arc<Way>, NodeId)> {
+        object.entries.iter().find_map(|entries| {
+            let mut ways = self.of(rules, entries.key, Kind::String);
+            let way = ways.find(|way| fits_scalar(&rules[way.node].node, quoted))?;
+            Some((Arc::clone(way), entries.value))
+        })
     }
 }
 
