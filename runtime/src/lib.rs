@@ -27,4 +27,4 @@ pub use sconce_macros::Structured;
 pub use sconce_model::{Device, Error as ModelError, Precision};
 #[cfg(feature = "local")]
 pub use session::SessionBuilder;
-pub use session::{Constrained, Pending, Session, WithReport};
+pub use session::{Constrained, Deltas, Items, Pending, Session, Update, Updates, WithReport};

@@ -5,6 +5,7 @@ mod builder;
 mod constrained;
 mod pending;
 mod run;
+mod stream;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ pub use builder::SessionBuilder;
 pub use constrained::Constrained;
 pub use pending::{Pending, WithReport};
 use sconce_grammar::Grammar;
+pub use stream::{Deltas, Items, Update, Updates};
 
 use crate::backend::Backend;
 use crate::error::Result;

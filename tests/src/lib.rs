@@ -1,19 +1,25 @@
 //! Tests of sconce through its public API.
 
 #[cfg(test)]
-mod partial;
-#[cfg(test)]
 mod clipping;
+#[cfg(test)]
+mod partial;
 #[cfg(all(test, feature = "models"))]
 mod real_model;
 #[cfg(test)]
 mod requests;
+#[cfg(test)]
+mod streams;
 #[cfg(test)]
 mod stubborn_models;
 
 #[cfg(all(doctest, feature = "models"))]
 #[doc = include_str!("../../docs/requests.md")]
 struct RequestsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/streaming.md")]
+struct StreamingPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/testing.md")]

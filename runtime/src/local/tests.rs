@@ -223,6 +223,22 @@ fn dropping_a_handle_frees_the_model_within_one_pass() {
 }
 
 #[test]
+fn a_stream_gives_its_skeleton_before_the_prompt_is_read_and_is_freed_within_one_pass() {
+    use futures::{FutureExt, StreamExt};
+
+    let (model, gate) = probe(&long_string()).gated();
+    let (session, log) = model.start(BuiltIn::shared(), 1);
+    let mut updates = session.stream::<String>(bare("hi"));
+    gate.wait_for_pass();
+    assert!(matches!(updates.next().now_or_never(), Some(Some(Ok(crate::Update::Partial(_))))));
+    assert!(updates.next().now_or_never().is_none());
+    drop((updates, gate));
+    // This one takes no pass, and waits for the only place.
+    session.infer::<()>("hi").unwrap();
+    assert_eq!(log.lock().unwrap().passes.len(), 1);
+}
+
+#[test]
 fn a_handle_keeps_the_engine_alive_and_the_last_one_frees_the_model() {
     let (session, log) = probe(&long_string()).start(BuiltIn::shared(), 8);
     let pending = session.submit::<String>("hi");

@@ -3,7 +3,7 @@
 use sconce_grammar::Grammar;
 
 use super::pending::{Parse, Pending, wait_all};
-use super::{Session, run};
+use super::{Session, Updates, run};
 use crate::error::Result;
 use crate::request::Request;
 
@@ -31,6 +31,13 @@ impl Constrained {
     /// Yields parsed JSON in place of text.
     pub fn json(self) -> Constrained<serde_json::Value> {
         Constrained { session: self.session, grammar: self.grammar, parse: run::typed }
+    }
+}
+
+impl Constrained<serde_json::Value> {
+    /// Starts to generate a value, and returns its updates at once, as [`Session::stream`] does.
+    pub fn stream(&self, request: impl Into<Request>) -> Updates<serde_json::Value> {
+        Updates::new(self.session.run(request.into(), Ok(self.grammar.clone())))
     }
 }
 

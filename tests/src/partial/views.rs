@@ -199,7 +199,7 @@ fn wrappers_hold_one_slot_of_the_json_they_are_read_from() {
     mod private {
         #[derive(Debug, PartialEq, serde::Deserialize, sconce::Structured)]
         #[serde(from = "Wire")]
-        pub struct Length(pub usize);
+        pub(super) struct Length(pub(super) usize);
 
         #[derive(serde::Deserialize, sconce::Structured)]
         struct Wire(String);
@@ -213,7 +213,7 @@ fn wrappers_hold_one_slot_of_the_json_they_are_read_from() {
         #[derive(Debug, PartialEq, serde::Deserialize, sconce::Structured)]
         #[serde(transparent)]
         #[structured(partial = Draft)]
-        pub struct Name {
+        pub(super) struct Name {
             text: String,
         }
     }
