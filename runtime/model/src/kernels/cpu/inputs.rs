@@ -104,16 +104,18 @@ impl Kernel for QuantizeRow<'_> {
         *self.unit = unit / rms / BLOCK as f32;
 
         for first in (0..blocks).step_by(S::LANES) {
+            let index = self.first_group + first / GROUP * TILE_ROWS;
+            // SAFETY: this group belongs to this row.
+            let Group(group) = &mut unsafe { self.groups.part(index..index + 1) }[0];
+            let output = &mut group[first % GROUP..][..S::LANES];
+            simd.claim(output);
             let mut numbers = gather(simd, row, blocks, first);
             if let Some(norm) = norm {
                 for (number, &gain) in numbers.iter_mut().zip(&gather(simd, &norm.gains, blocks, first)) {
                     *number = simd.mul(*number, gain);
                 }
             }
-            let index = self.first_group + first / GROUP * TILE_ROWS;
-            // SAFETY: this group belongs to this row.
-            let Group(group) = &mut unsafe { self.groups.part(index..index + 1) }[0];
-            quantize(simd, &mut numbers, unit, &mut group[first % GROUP..][..S::LANES]);
+            quantize(simd, &mut numbers, unit, output);
         }
     }
 }

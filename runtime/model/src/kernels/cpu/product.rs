@@ -74,7 +74,7 @@ struct Prefetch {
 
 impl Kernel for Product<'_> {
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
+    fn run<S: Simd>(mut self, simd: S) {
         let tiles = self.inputs.tiles;
         // Only the first tile would wait for memory, so all of them share in fetching the next strip.
         let mut prefetch = Prefetch {
@@ -90,8 +90,15 @@ impl Kernel for Product<'_> {
 
 impl Product<'_> {
     #[inline(always)]
+    fn output(&mut self, row: usize) -> &mut [f32] {
+        let start = row * self.stride + self.column;
+        // SAFETY: these are this strip's columns.
+        unsafe { self.output.part(start..start + self.finish.width()) }
+    }
+
+    #[inline(always)]
     fn tile<S: Simd, const ROWS: usize>(
-        &self,
+        &mut self,
         simd: S,
         first_row: usize,
         groups: &[[Group; TILE_ROWS]],
@@ -99,6 +106,7 @@ impl Product<'_> {
     ) {
         let (strip, blocks) = (self.strip, self.strip.scales.len());
         assert!(strip.planes.iter().all(|plane| plane.len() == blocks) && blocks <= groups.len() * GROUP);
+        (first_row..first_row + ROWS).for_each(|row| simd.claim(self.output(row)));
         let mut sums = Sums([[0.0; STRIP]; ROWS]);
         // One flat loop: given a loop over the pairs, the compiler hoists the inputs out of it and spills them.
         let pairs = STRIP / (2 * S::LANES);
@@ -109,10 +117,7 @@ impl Product<'_> {
             prefetch.offset += prefetch.step;
         }
         for (sums, row) in sums.0.iter().zip(first_row..) {
-            let start = row * self.stride + self.column;
-            // SAFETY: these are this strip's columns.
-            let output = unsafe { self.output.part(start..start + self.finish.width()) };
-            finish(simd, self.finish, sums, self.inputs.units[row], output);
+            finish(simd, self.finish, sums, self.inputs.units[row], self.output(row));
         }
     }
 }

@@ -2,9 +2,7 @@
 
 use super::pool::Disjoint;
 use super::quantize::BLOCK;
-use super::simd::MAX_LANES;
-
-const CACHE_LINE: usize = 64;
+use super::simd::{CACHE_LINE, MAX_LANES};
 
 /// Rows padded to whole blocks. They start on cache lines, so threads that write different strips
 /// share none.

@@ -25,6 +25,9 @@ mod x86;
 
 pub(super) use portable::Portable;
 
+/// Bytes in a cache line.
+pub(super) const CACHE_LINE: usize = 64;
+
 /// The most lanes that any instruction set has.
 pub(super) const MAX_LANES: usize = 16;
 
@@ -76,6 +79,16 @@ pub(super) trait Simd: Copy {
 
     /// Asks for the cache line at `address`, which need not be valid.
     fn prefetch(self, address: *const u8);
+    /// Asks for the right to write a cache line, which can take long if another core has read it.
+    fn prefetch_to_write(self, address: *const u8);
+
+    /// Asks for all of `values`, which another core may have used last, ahead of writing them.
+    #[inline(always)]
+    fn claim<T>(self, values: &[T]) {
+        for offset in (0..size_of_val(values)).step_by(CACHE_LINE) {
+            self.prefetch_to_write(values.as_ptr().cast::<u8>().wrapping_add(offset));
+        }
+    }
 
     /// Whole numbers below 2¹⁵, in the form that [`multiply_sums`](Self::multiply_sums) takes.
     #[inline(always)]

@@ -83,5 +83,8 @@ impl Simd for Neon {
         fn prefetch(address: *const u8) {
             asm!("prfm pldl1keep, [{0}]", in(reg) address, options(readonly, nostack, preserves_flags))
         }
+        fn prefetch_to_write(address: *const u8) {
+            asm!("prfm pstl1keep, [{0}]", in(reg) address, options(readonly, nostack, preserves_flags))
+        }
     }
 }

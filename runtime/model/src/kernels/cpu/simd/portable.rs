@@ -99,4 +99,6 @@ impl<const N: usize> Simd for Portable<N> {
     }
 
     fn prefetch(self, _address: *const u8) {}
+
+    fn prefetch_to_write(self, _address: *const u8) {}
 }

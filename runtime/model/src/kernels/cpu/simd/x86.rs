@@ -99,6 +99,9 @@ impl Simd for Avx2 {
             _mm256_cvtepi32_ps(_mm256_madd_epi16(sums, multiplier))
         }
         fn prefetch(address: *const u8) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        fn prefetch_to_write(address: *const u8) {
+            asm!("prefetchw [{0}]", in(reg) address, options(readonly, nostack, preserves_flags))
+        }
     }
 }
 
@@ -142,5 +145,8 @@ impl Simd for Avx512 {
             _mm512_mul_ps(_mm512_cvtepi32_ps(sums), _mm512_castsi512_ps(multiplier))
         }
         fn prefetch(address: *const u8) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        fn prefetch_to_write(address: *const u8) {
+            asm!("prefetchw [{0}]", in(reg) address, options(readonly, nostack, preserves_flags))
+        }
     }
 }
