@@ -93,7 +93,11 @@ fn open(device: Device, precision: Precision) -> Result<(Device, candle_core::De
         }
         Device::Cpu => Ok(candle_core::Device::Cpu),
         Device::Cuda(index) if cfg!(feature = "cuda") => candle_core::Device::new_cuda(index),
-        Device::Metal(index) if cfg!(feature = "metal") => candle_core::Device::new_metal(index),
+        Device::Metal(index) if cfg!(feature = "metal") => {
+            // candle panics on an index that no GPU has.
+            let opened = std::panic::catch_unwind(|| candle_core::Device::new_metal(index));
+            opened.map_err(|_| unavailable("there is no such GPU".into()))?
+        }
         Device::Cuda(_) => return Err(unavailable("this build lacks the `cuda` feature".into())),
         Device::Metal(_) => return Err(unavailable("this build lacks the `metal` feature".into())),
     };

@@ -1,5 +1,6 @@
 //! Downloads a model from the Hugging Face Hub into the standard cache.
 
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -35,24 +36,38 @@ impl Hub {
         if !is_hub_id(name) {
             return Err(Error::UnknownModel { name: name.to_owned() });
         }
-        match self.snapshot(name).map(|folder| ModelFiles::in_folder(name, &folder)) {
-            // Another program may have cached the weights but not the files that hold the chat template.
-            Some(Ok(files)) if files.tokenizer_config.is_none() && !self.offline => {
-                self.download(name).or(Ok(files))
+        let cached = self.cached(name)?;
+        if self.offline {
+            return cached.ok_or_else(|| Error::Offline { name: name.to_owned() });
+        }
+        // Another program may have cached the weights but not the files that hold the chat template.
+        match cached {
+            Some(files) if files.tokenizer_config.is_some() => Ok(files),
+            Some(files) => self.download(name).or(Ok(files)),
+            None => {
+                let _turn = self.wait_for_turn(name).map_err(|error| unreadable(&self.cache, error))?;
+                self.cached(name)?.map_or_else(|| self.download(name), Ok)
             }
-            None | Some(Err(Error::MissingFile { .. })) if self.offline => {
-                Err(Error::Offline { name: name.to_owned() })
-            }
-            None | Some(Err(Error::MissingFile { .. })) => self.download(name),
-            Some(cached) => cached,
         }
     }
 
-    /// The folder in the cache that holds the model's main branch.
-    fn snapshot(&self, name: &str) -> Option<PathBuf> {
-        let folder = self.cache.join(format!("models--{}", name.replace('/', "--")));
-        let commit = std::fs::read_to_string(folder.join("refs").join("main")).ok()?;
-        Some(folder.join("snapshots").join(commit.trim()))
+    /// The model's main branch, if the cache has every file that it needs.
+    fn cached(&self, name: &str) -> Result<Option<ModelFiles>> {
+        let folder = self.cache.join(folder_name(name));
+        let Ok(commit) = std::fs::read_to_string(folder.join("refs").join("main")) else { return Ok(None) };
+        match ModelFiles::in_folder(name, &folder.join("snapshots").join(commit.trim())) {
+            Err(Error::MissingFile { .. }) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Makes loads that start together download once. hf-hub would fetch each file again after its own lock.
+    fn wait_for_turn(&self, name: &str) -> std::io::Result<File> {
+        let folder = self.cache.join(".locks").join(folder_name(name));
+        std::fs::create_dir_all(&folder)?;
+        let file = File::create(folder.join("sconce.lock"))?;
+        file.lock()?;
+        Ok(file)
     }
 
     fn download(self, name: &str) -> Result<ModelFiles> {
@@ -77,12 +92,19 @@ impl Hub {
     }
 }
 
+fn folder_name(name: &str) -> String {
+    format!("models--{}", name.replace('/', "--"))
+}
+
 type Repository = HFRepositorySync<RepoTypeModel>;
 
 fn fetch(repository: &Repository, file: &str, progress: bool) -> Result<Option<PathBuf>, HFError> {
+    let mut force = false;
     loop {
         let bar = progress.then(|| Bar { file: file.to_owned(), bar: OnceLock::new() });
-        match repository.download_file().filename(file).maybe_progress(bar).send() {
+        match repository.download_file().filename(file).force_download(force).maybe_progress(bar).send() {
+            // A link whose damaged target was deleted still passes for up to date.
+            Ok(path) if !path.is_file() && !force => force = true,
             Ok(path) => return Ok(Some(path)),
             Err(HFError::EntryNotFound { .. }) => return Ok(None),
             Err(HFError::CacheLockTimeout { .. }) => tracing::info!(file, "waiting for another download"),

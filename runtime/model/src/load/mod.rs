@@ -8,6 +8,7 @@ mod hub;
 mod tests;
 mod weights;
 
+use std::fmt::Display;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -27,6 +28,10 @@ fn unreadable(path: &Path, error: std::io::Error) -> Error {
     Error::Io { path: path.to_owned(), reason: error.to_string() }
 }
 
-fn damaged(path: &Path, reason: impl ToString) -> Error {
-    Error::DamagedFile { path: path.to_owned(), reason: reason.to_string() }
+fn damaged(path: &Path, reason: impl Display) -> Error {
+    // The hub's cache holds links, and deleting one would only bring the same bytes back.
+    match path.canonicalize().ok().filter(|_| path.is_symlink()).zip(path.file_name()) {
+        Some((path, name)) => Error::DamagedFile { path, reason: format!("{}: {reason}", name.display()) },
+        None => Error::DamagedFile { path: path.to_owned(), reason: reason.to_string() },
+    }
 }

@@ -32,6 +32,7 @@ impl Mock {
                 let lines = BufReader::new(&stream).lines().map(Result::unwrap);
                 let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
                 let (head, body) = respond(request.split(' ').nth(1).unwrap().rsplit('/').next().unwrap());
+                let head = if request.contains("if-none-match") { "304 Not Modified" } else { &head };
                 let body = if request.starts_with("GET") { &body[..] } else { &[] };
                 log.lock().unwrap().push(request);
                 write!(stream, "HTTP/1.1 {head}\r\nconnection: close\r\n\r\n").unwrap();
@@ -120,6 +121,26 @@ fn a_download_that_breaks_off_is_not_cached() {
     assert!(matches!(mock.find(NAME, true), Err(Error::Offline { .. })));
     *broken.lock().unwrap() = false;
     Decoder::load(&mock.find(NAME, false).unwrap(), &LoadOptions::default()).unwrap();
+}
+
+#[test]
+fn loads_that_start_together_download_once() {
+    let mock = Mock::serving(TinyModel::plain());
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| mock.find(NAME, false).unwrap()))));
+    let is_download = |request: &&String| request.starts_with("GET") && request.contains("model.safetensors");
+    assert_eq!(mock.take_requests().iter().filter(is_download).count(), 1);
+}
+
+#[cfg(unix)]
+#[test]
+fn deleting_the_file_that_the_error_names_repairs_the_cache() {
+    let mock = Mock::serving(TinyModel::plain());
+    let load = || Decoder::load(&mock.find(NAME, false)?, &LoadOptions::default());
+    std::fs::write(&mock.find(NAME, false).unwrap().weights[0], "cut").unwrap();
+    let Err(Error::DamagedFile { path, reason }) = load() else { panic!("the damage went unnoticed") };
+    assert_eq!(reason, "model.safetensors: it is cut off");
+    std::fs::remove_file(path).unwrap();
+    load().unwrap();
 }
 
 #[test]
