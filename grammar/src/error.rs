@@ -20,6 +20,9 @@ pub enum GrammarError {
         /// What is in the way, and what to write instead.
         reason: String,
     },
+    /// A regular expression is refused.
+    #[error(transparent)]
+    Pattern(#[from] crate::PatternError),
 }
 
 /// A token that the grammar does not allow next. The matcher is left as it was.

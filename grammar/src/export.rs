@@ -2,6 +2,7 @@
 
 mod describe;
 mod schema;
+mod text;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::GrammarError;
-use crate::json::{Fault, Machine, Program};
+use crate::json::{self, Fault, Program};
+use crate::machine::Machine;
 use crate::rules::{NodeId, Rules};
+use crate::terminal::Terminal;
+use crate::{GrammarError, regular};
+
+/// Offsets into the options are `u32`.
+const MAX_CHOICE_BYTES: usize = 1 << 30;
 
 /// The whitespace between the parts of a JSON value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,10 +31,29 @@ pub enum Layout {
 /// A constraint on what a model writes. Clones are cheap and share cached masks.
 #[derive(Clone, Debug)]
 pub struct Grammar {
-    rules: Arc<Rules>,
-    root: NodeId,
-    program: Arc<Program>,
+    engine: Arc<Engine>,
     layout: Layout,
+}
+
+#[derive(Debug)]
+enum Engine {
+    Json { rules: Rules, root: NodeId, program: Arc<Program> },
+    Regex { pattern: String, terminal: Arc<Terminal> },
+    Choice { options: Vec<String>, terminal: Arc<Terminal> },
+}
+
+/// What a [`Grammar`] was made from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Source<'a> {
+    /// A type or a JSON Schema: see [`Grammar::rules`].
+    Json,
+    /// A regular expression.
+    Regex(&'a str),
+    /// A list of options.
+    Choice(&'a [String]),
+    /// A grammar in Lark's syntax.
+    Lark(&'a str),
 }
 
 impl Grammar {
@@ -40,12 +64,7 @@ impl Grammar {
     /// If some node allows no value, or asks for what masks cannot enforce.
     pub fn from_rules(rules: Rules, root: NodeId) -> Result<Self, GrammarError> {
         match Program::compile(&rules, root) {
-            Ok((program, None)) => Ok(Self {
-                rules: Arc::new(rules),
-                root,
-                program: Arc::new(program),
-                layout: Layout::default(),
-            }),
+            Ok((program, None)) => Ok(Self::new(Engine::Json { rules, root, program: Arc::new(program) })),
             Ok((_, Some(Fault { node, reason }))) => {
                 Err(GrammarError::NoValue { path: rules.path(root, node), reason })
             }
@@ -55,17 +74,60 @@ impl Grammar {
         }
     }
 
-    /// Whether `text` could be generated, byte for byte, in the grammar's layout.
-    pub fn accepts(&self, text: &str) -> bool {
-        let mut machine = self.machine();
-        machine.push(text.as_bytes()) && machine.is_complete()
+    /// The grammar of the texts that `pattern` matches from their first character to their last.
+    ///
+    /// The syntax is the regex crate's, with `\d`, `\w` and `\s` as in JSON Schema.
+    ///
+    /// ```
+    /// let grammar = sconce_grammar::Grammar::regex(r"[A-Z]{2}-\d+")?;
+    /// assert!(grammar.accepts("AB-12") && !grammar.accepts("AB-12."));
+    /// # Ok::<(), sconce_grammar::GrammarError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the pattern is invalid, matches nothing, has a word boundary or a line anchor, or is past a size limit.
+    pub fn regex(pattern: &str) -> Result<Self, GrammarError> {
+        Ok(Self::new(Engine::Regex {
+            terminal: Arc::new(regular::compile(pattern)?),
+            pattern: pattern.into(),
+        }))
+    }
+
+    /// The grammar of exactly one of `options`, as plain text.
+    ///
+    /// # Errors
+    ///
+    /// If there are no options, or they take more than 1 GiB.
+    pub fn choice(options: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, GrammarError> {
+        let options: Vec<String> = options.into_iter().map(|option| option.as_ref().to_owned()).collect();
+        let path = "choice".to_owned();
+        if options.is_empty() {
+            return Err(GrammarError::NoValue { path, reason: "give at least one option".into() });
+        }
+        if options.iter().map(|option| option.len() + 1).sum::<usize>() > MAX_CHOICE_BYTES {
+            return Err(GrammarError::Unsupported {
+                path,
+                reason: "the options take more than 1 GiB".into(),
+            });
+        }
+        Ok(Self::new(Engine::Choice { terminal: Arc::new(Terminal::of_words(&options)), options }))
+    }
+
+    fn new(engine: Engine) -> Self {
+        Self { engine: Arc::new(engine), layout: Layout::default() }
     }
 
     pub(crate) fn machine(&self) -> Machine {
-        Machine::new(self.program.clone(), self.layout)
+        match &*self.engine {
+            Engine::Json { program, .. } => Machine::Json(json::Machine::new(program.clone(), self.layout)),
+            Engine::Regex { terminal, .. } | Engine::Choice { terminal, .. } => {
+                Machine::Regular(regular::Machine::new(terminal.clone()))
+            }
+        }
     }
 
-    /// The same values in another layout.
+    /// The same values in another layout. Only JSON has one.
     #[must_use]
     pub fn with_layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
@@ -76,8 +138,17 @@ impl Grammar {
         self.layout
     }
 
-    /// The nodes, and the one that stands for the whole value.
-    pub fn rules(&self) -> (&Rules, NodeId) {
-        (&self.rules, self.root)
+    /// The nodes, and the one that stands for the whole value, if the grammar is one of JSON.
+    pub fn rules(&self) -> Option<(&Rules, NodeId)> {
+        if let Engine::Json { rules, root, .. } = &*self.engine { Some((rules, *root)) } else { None }
+    }
+
+    /// What the grammar was made from.
+    pub fn source(&self) -> Source<'_> {
+        match &*self.engine {
+            Engine::Json { .. } => Source::Json,
+            Engine::Regex { pattern, .. } => Source::Regex(pattern),
+            Engine::Choice { options, .. } => Source::Choice(options),
+        }
     }
 }

@@ -25,18 +25,27 @@ mod lexer;
 #[cfg(feature = "matcher")]
 mod link;
 #[cfg(feature = "matcher")]
+mod machine;
+#[cfg(feature = "matcher")]
 mod matcher;
+#[cfg(feature = "matcher")]
+mod mismatch;
+#[cfg(feature = "matcher")]
+mod regular;
 #[cfg(feature = "matcher")]
 pub mod rules;
 #[cfg(feature = "matcher")]
 pub mod shape;
+#[cfg(feature = "matcher")]
+mod terminal;
 #[cfg(feature = "matcher")]
 mod vocabulary;
 
 #[cfg(feature = "matcher")]
 pub use {
     error::{GrammarError, TokenRefused},
-    grammar::{Grammar, Layout},
+    grammar::{Grammar, Layout, Source},
     matcher::Matcher,
+    mismatch::Mismatch,
     vocabulary::Vocabulary,
 };

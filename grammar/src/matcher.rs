@@ -1,6 +1,6 @@
 //! Follows one output token by token, and says what may come next.
 
-use crate::json::{Machine, Mark};
+use crate::machine::{Machine, Mark};
 use crate::vocabulary::bits;
 use crate::vocabulary::trie::{Node, Trie};
 use crate::{Grammar, TokenRefused, Vocabulary};
@@ -95,8 +95,7 @@ impl Matcher {
         let machine = &mut self.machine;
         let (mark, mut forced) = (machine.mark(), Vec::new());
         while forced.len() < MAX_FORCED_BYTES && !machine.is_complete() && !machine.integer_part_may_end() {
-            let mut allowed = machine.live().into_iter().filter(|&byte| machine.accepts(&[byte]));
-            let (Some(only), None) = (allowed.next(), allowed.next()) else { break };
+            let Some(only) = sole(machine.allowed()) else { break };
             machine.push(&[only]);
             forced.push(only);
         }
@@ -137,6 +136,10 @@ impl Matcher {
     pub fn closing(&mut self) -> Option<Vec<u32>> {
         self.vocabulary.fewest_tokens(&self.machine.closing()?)
     }
+}
+
+fn sole(mut bytes: impl Iterator<Item = u8>) -> Option<u8> {
+    bytes.next().filter(|_| bytes.next().is_none())
 }
 
 fn allows_token_below(machine: &mut Machine, trie: &Trie, node: Node) -> bool {

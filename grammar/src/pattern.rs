@@ -50,6 +50,21 @@ pub enum PatternError {
         MAX_TABLE_BYTES >> 10
     )]
     TooLarge,
+    /// It has `^` or `$` in multi-line mode, which only a [`Table`] supports.
+    #[error("`^` and `$` are not supported in multi-line mode: match the line break itself")]
+    LineAnchor,
+    /// Its text is past the limit for a run-time grammar.
+    #[error("the pattern is longer than {} KiB: use a choice for a long list", limit >> 10)]
+    TooLong {
+        /// In bytes.
+        limit: usize,
+    },
+    /// Its automaton is past the limit for a run-time grammar.
+    #[error("the pattern needs more than {} MiB: lower its counts, which multiply when nested", limit >> 20)]
+    TooManyStates {
+        /// In bytes.
+        limit: usize,
+    },
 }
 
 impl Table {
@@ -134,7 +149,7 @@ fn merged_classes(table: &Table) -> [u8; 256] {
     merged
 }
 
-fn parse(pattern: &str) -> Result<Hir, PatternError> {
+pub(crate) fn parse(pattern: &str) -> Result<Hir, PatternError> {
     let syntax_error = |reason: String, span: &ast::Span| PatternError::Syntax {
         reason,
         excerpt: pattern[span.start.offset..span.end.offset].to_owned(),

@@ -5,6 +5,8 @@ pub(crate) mod bits;
 mod cache;
 mod mask;
 mod scan;
+mod split;
+mod split_cache;
 mod tokens;
 pub(crate) mod trie;
 
@@ -15,11 +17,13 @@ pub(crate) use alphabet::Alphabet;
 pub(crate) use cache::Caches;
 pub(crate) use mask::Mask;
 pub(crate) use scan::Origin;
+pub(crate) use split::Input;
+use split_cache::SplitCaches;
 pub(crate) use tokens::{Reach, Tokens};
 
 /// The tokens of a model, with the masks computed for them so far.
 ///
-/// Make one for a model and keep it: clones are cheap, and share a cache of about 128 MiB at most
+/// Make one for a model and keep it: clones are cheap, and share a cache of about 192 MiB at most
 /// across grammars and threads.
 #[derive(Clone)]
 pub struct Vocabulary(pub(crate) Arc<Shared>);
@@ -28,6 +32,7 @@ pub(crate) struct Shared {
     pub(crate) tokens: Tokens,
     pub(crate) eos: Vec<u32>,
     pub(crate) caches: Caches,
+    pub(crate) splits: SplitCaches,
 }
 
 impl Vocabulary {
@@ -42,7 +47,12 @@ impl Vocabulary {
                 |bytes: &&[u8]| bytes.len() <= tokens::MAX_TOKEN_BYTES && !eos.contains(&(id as u32));
             bytes.as_deref().filter(is_text).unwrap_or_default()
         });
-        Self(Arc::new(Shared { tokens: Tokens::new(spellings), eos, caches: Caches::new() }))
+        Self(Arc::new(Shared {
+            tokens: Tokens::new(spellings),
+            eos,
+            caches: Caches::new(),
+            splits: SplitCaches::new(),
+        }))
     }
 
     /// The number of tokens, special ones included.

@@ -22,7 +22,7 @@ pub use error::{Error, Result};
 pub use partial::{Path, Structured};
 pub use report::{Cause, Cut, Report, Usage};
 pub use request::Request;
-pub use sconce_grammar::{Grammar, GrammarError, Layout};
+pub use sconce_grammar::{Grammar, GrammarError, Layout, Mismatch, PatternError, Source};
 pub use sconce_macros::Structured;
 pub use sconce_model::{Device, Error as ModelError, Precision};
 #[cfg(feature = "local")]

@@ -3,15 +3,22 @@
 #[cfg(feature = "local")]
 mod template;
 
-use sconce_grammar::Grammar;
+use sconce_grammar::{Grammar, Source};
 #[cfg(feature = "local")]
 pub(crate) use template::ChatTemplate;
 
 use crate::error::{Error, Result};
 use crate::request::{Request, SchemaPlace};
 
-/// Introduces the type in the system message.
-const INSTRUCTION: &str = "Answer with JSON of this type:";
+/// Introduces the grammar in the system message.
+fn instruction(grammar: &Grammar) -> &'static str {
+    match grammar.source() {
+        Source::Json => "Answer with JSON of this type:",
+        Source::Regex(_) => "Answer with text that matches this regular expression:",
+        Source::Choice(_) => "Answer with exactly one of these:",
+        _ => "Answer with text in this grammar:",
+    }
+}
 
 /// The messages of one request.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +36,7 @@ impl Chat {
             SchemaPlace::Nowhere => {}
             SchemaPlace::System => {
                 let lead = chat.system.map(|system| system + "\n\n").unwrap_or_default();
-                chat.system = Some(format!("{lead}{INSTRUCTION}\n{}", grammar.describe()));
+                chat.system = Some(format!("{lead}{}\n{}", instruction(grammar), grammar.describe()));
             }
             SchemaPlace::Marker(marker) => {
                 let found = chat.texts_mut().find_map(|text| Some((text.find(marker)?, text)));

@@ -8,8 +8,10 @@ use crate::rules::{Array, Count, Label, Node, NodeId, Number, Object, PatternSou
 
 impl Grammar {
     /// The text that shows the grammar to a model: a TypeScript-like type, with docs and constraints as comments.
+    ///
+    /// A regex or a Lark grammar is shown as written, and a choice as one option a line, up to 4 KiB.
     pub fn describe(&self) -> String {
-        let (rules, root) = self.rules();
+        let Some((rules, root)) = self.rules() else { return super::text::describe(self.source()) };
         let writer = Writer { rules, definitions: Definitions::find(rules, root) };
         let names = &writer.definitions.names;
         let defined = writer.definitions.nodes.iter().rev().filter(|&&node| node != root);

@@ -13,8 +13,10 @@ impl Grammar {
     ///
     /// A schema cannot say everything: it leaves out the order of keys, `validate` functions and the range of
     /// integer keys. Patterns are given as written.
+    ///
+    /// For a regex, a choice or a Lark grammar it is the schema of a string that holds the output.
     pub fn to_json_schema(&self) -> Value {
-        let (rules, root) = self.rules();
+        let Some((rules, root)) = self.rules() else { return super::text::schema(self.source()).into() };
         let writer = Writer { rules, definitions: Definitions::find(rules, root), root };
         let mut schema = keywords([("$schema", json!("https://json-schema.org/draft/2020-12/schema"))]);
         schema.extend(rules[root].name.as_ref().map(|name| ("title".into(), json!(name))));

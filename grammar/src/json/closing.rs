@@ -6,9 +6,7 @@ use super::scalar::View;
 use super::thread::{At, Expect, Role, Thread};
 use crate::Layout;
 use crate::byte_set::ByteSet;
-
-/// No model is asked to write more than this to finish a value.
-const MAX_CLOSING_BYTES: usize = 1 << 20;
+use crate::machine::MAX_CLOSING_BYTES;
 
 /// Tried first, so that filler is plain to read.
 const FILLERS: &[u8] = b"\"0xaA1 ";

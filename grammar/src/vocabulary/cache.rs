@@ -15,7 +15,7 @@ use crate::lexer::{Cursor, Lexer, Spelling, Window};
 const SCAN_BYTES: u64 = 96 << 20;
 const MASK_BYTES: u64 = 32 << 20;
 /// A guess at what an entry costs besides its lists.
-const ENTRY_BYTES: usize = 256;
+pub(super) const ENTRY_BYTES: usize = 256;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct ScanKey {

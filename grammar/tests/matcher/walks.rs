@@ -100,7 +100,7 @@ fn check_finished(grammar: &Grammar, matcher: &Matcher) {
     let text = str::from_utf8(matcher.text()).unwrap();
     assert!(matcher.is_complete(), "{text}");
     let value: Value = serde_json::from_str(text).expect(text);
-    let (rules, root) = grammar.rules();
+    let (rules, root) = grammar.rules().unwrap();
     assert!(is_valid(rules, root, &value), "{text} under {}", grammar.describe());
     // Parsing drops a repeated key, and with it a colon.
     let compact = value.to_string();

@@ -234,7 +234,7 @@ impl Position {
 
 /// The root of a grammar, if it can only be one object with fixed keys.
 fn only_struct(grammar: &Grammar) -> Option<(NodeId, &Object)> {
-    let (rules, root) = grammar.rules();
+    let (rules, root) = grammar.rules()?;
     let [way] = &expand(rules, root)[..] else { return None };
     match &rules[way.node].node {
         Node::Object(object) if !object.properties.is_empty() || object.entries.is_empty() => {

@@ -10,7 +10,7 @@ use sconce_grammar::Grammar;
 use sconce_grammar::rules::{Node, Rules};
 
 use super::text::{Text, TextBuffer};
-use super::ways::Way;
+use super::ways::{Way, rules_of};
 
 /// Stands for a time, an end or a part that has not come.
 pub(super) const NOT_YET: usize = usize::MAX;
@@ -52,7 +52,7 @@ pub(super) struct Tree {
 
 impl Tree {
     pub(super) fn rules(&self) -> &Rules {
-        self.grammar.rules().0
+        rules_of(&self.grammar).0
     }
 
     /// No user code runs under this lock, so it is only ever held for an instant.

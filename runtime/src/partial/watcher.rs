@@ -13,7 +13,7 @@ use super::path::{Path, Trail};
 use super::reader::{Input, Kind, Reader, Token, unquote};
 use super::recorder::{Place, Recorder};
 use super::slot::Slot;
-use super::ways::{Way, Ways, find_property, item_rule};
+use super::ways::{Way, Ways, find_property, item_rule, rules_of};
 
 const MISFIT: &str = "the type has no such value here";
 
@@ -21,6 +21,8 @@ const MISFIT: &str = "the type has no such value here";
 #[derive(Debug)]
 pub(crate) struct Watcher {
     grammar: Grammar,
+    /// If not, the text is only kept.
+    is_json: bool,
     ways: Ways,
     input: Input,
     reader: Reader,
@@ -56,6 +58,7 @@ impl Watcher {
     pub(crate) fn new(grammar: &Grammar) -> Self {
         Self {
             grammar: grammar.clone(),
+            is_json: grammar.rules().is_some(),
             ways: Ways::default(),
             input: Input::default(),
             reader: Reader::default(),
@@ -71,7 +74,7 @@ impl Watcher {
 
     /// Records the value for snapshots. It must not have been fed yet.
     pub(crate) fn recording(self) -> Self {
-        Self { recorder: Some(Recorder::new(&self.grammar)), ..self }
+        Self { recorder: Some(Recorder::new(&self.grammar)), is_json: true, ..self }
     }
 
     /// How many visible changes have been recorded.
@@ -113,6 +116,9 @@ impl Watcher {
 
     /// The innermost value that the text so far leaves unfinished.
     pub(crate) fn path(&self) -> Path {
+        if !self.is_json {
+            return Path::default();
+        }
         let (mut reader, mut trail) = (self.reader, self.trail.clone());
         while let Ok(Some(token)) = reader.next(&self.input) {
             trail.follow(&token);
@@ -121,7 +127,7 @@ impl Watcher {
     }
 
     fn catch_up(&mut self) -> Result<(), Fault> {
-        if self.fault.is_none() {
+        if self.is_json && self.fault.is_none() {
             self.fault = match self.read() {
                 Err(reason) => Some(Fault { path: self.trail.path(self.text()), reason }),
                 Ok(()) if self.input.ended && !self.reader.is_done() => {
@@ -159,7 +165,7 @@ impl Watcher {
     /// Whether reading can go on, because the node of every open value is certain.
     fn decide(&mut self) -> Result<bool, String> {
         let Some(undecided) = &mut self.undecided else { return Ok(true) };
-        let verdict = undecided.lookahead.decide(&self.input, self.grammar.rules().0, &mut self.ways);
+        let verdict = undecided.lookahead.decide(&self.input, rules_of(&self.grammar).0, &mut self.ways);
         match verdict.map_err(|error| error.to_string())? {
             Verdict::Undecided => Ok(false),
             Verdict::NoneFits => Err(MISFIT.into()),
@@ -173,7 +179,7 @@ impl Watcher {
     }
 
     fn open(&mut self, kind: Kind, start: usize) -> Result<(), String> {
-        let (rules, root) = self.grammar.rules();
+        let (rules, root) = rules_of(&self.grammar);
         let (place, rule) = match (self.keyed.take(), self.open.last_mut()) {
             (Some(keyed), _) => keyed,
             (None, None) => (Place::Next, root),
@@ -205,7 +211,7 @@ impl Watcher {
 
     fn key(&mut self, quoted: Range<usize>) -> Result<(Place, NodeId), String> {
         const UNKNOWN: &str = "the type has no such key";
-        let rules = self.grammar.rules().0;
+        let rules = rules_of(&self.grammar).0;
         let parent = self.open.last_mut().ok_or(UNKNOWN)?;
         let Node::Object(object) = &rules[parent.way.node].node else { return Err(UNKNOWN.into()) };
         let quoted = &self.input.text[quoted];
@@ -226,7 +232,7 @@ impl Watcher {
         if let Some(recorder) = &mut self.recorder {
             recorder.close(end);
         }
-        let len = match &self.grammar.rules().0[value.way.node].node {
+        let len = match &rules_of(&self.grammar).0[value.way.node].node {
             Node::Text(text) => text.len,
             Node::Array(array) if array.rest.is_some() => array.len,
             Node::Object(object) => object.len,

@@ -1,8 +1,9 @@
 //! Looks through unions and checks to the plain nodes that a value may turn out to be.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashSet;
+use sconce_grammar::Grammar;
 use sconce_grammar::rules::{Array, Check, Count, Node, NodeId, Object, Rules};
 use serde_json::Value;
 
@@ -144,4 +145,10 @@ pub(super) fn item_rule(array: &Array, index: usize) -> Option<NodeId> {
 pub(super) fn find_property(object: &Object, key: &str, likely: usize) -> Option<usize> {
     let count = object.properties.len();
     (likely..count).chain(0..likely.min(count)).find(|&index| object.properties[index].key == key)
+}
+
+/// The rules that a text is read by. Where a regex or a Lark grammar makes JSON, that may be any value.
+pub(super) fn rules_of(grammar: &Grammar) -> (&Rules, NodeId) {
+    static ANY: LazyLock<Option<Grammar>> = LazyLock::new(|| Grammar::of::<serde_json::Value>().ok());
+    grammar.rules().or_else(|| ANY.as_ref()?.rules()).expect("`Value` has a grammar of JSON")
 }

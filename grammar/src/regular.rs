@@ -1,0 +1,96 @@
+//! Matches a whole output against one terminal: a regex or a choice.
+
+use std::sync::Arc;
+
+use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
+
+use crate::PatternError;
+use crate::byte_set::ByteSet;
+use crate::machine::MAX_CLOSING_BYTES;
+use crate::rules::Count;
+use crate::terminal::{self, Kind, Laziness, Spot, Terminal};
+use crate::vocabulary::trie::Trie;
+use crate::vocabulary::{Input, Mask, Origin, Shared};
+
+/// The terminal of the texts that `pattern` matches from their first character to their last.
+pub(crate) fn compile(pattern: &str) -> Result<Terminal, PatternError> {
+    let hir = terminal::parse(pattern)?;
+    if let Some((uncounted, len)) = hoist_count(&hir)
+        && let Kind::Table(lexer) = Terminal::of_pattern(&uncounted, Laziness::Ignored)?.kind
+        && let Ok(lexer) = lexer.with_len(len)
+    {
+        return Ok(Terminal::new(Kind::Table(lexer)));
+    }
+    Terminal::of_pattern(&hir, Laziness::Ignored)
+}
+
+/// Turns `class{n,m}` into `class+` and a length, which takes no states.
+fn hoist_count(hir: &Hir) -> Option<(Hir, Count)> {
+    let parts = if let HirKind::Concat(parts) = hir.kind() { parts } else { std::slice::from_ref(hir) };
+    let parts = parts.strip_prefix(&[Hir::look(Look::Start)]).unwrap_or(parts);
+    let [only] = parts.strip_suffix(&[Hir::look(Look::End)]).unwrap_or(parts) else { return None };
+    let HirKind::Repetition(counted) = only.kind() else { return None };
+    let uncounted = || Hir::repetition(Repetition { min: counted.min.min(1), max: None, ..counted.clone() });
+    let is_class = matches!(counted.sub.kind(), HirKind::Class(class) if !class.is_empty());
+    is_class.then(|| (uncounted(), Count { min: counted.min, max: counted.max }))
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Machine {
+    terminal: Arc<Terminal>,
+    text: Vec<u8>,
+    spot: Spot,
+    /// The length of the text and the spot before each push.
+    earlier: Vec<(usize, Spot)>,
+}
+
+impl Machine {
+    pub(crate) fn new(terminal: Arc<Terminal>) -> Self {
+        Self { spot: terminal.start.clone(), terminal, text: Vec::new(), earlier: Vec::new() }
+    }
+
+    pub(crate) fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// Goes back to when the text was `len` bytes long.
+    pub(crate) fn reset(&mut self, len: usize) {
+        while let Some((_, spot)) = self.earlier.pop_if(|(before, _)| *before >= len) {
+            self.spot = spot;
+        }
+        self.text.truncate(len);
+    }
+
+    /// Takes all of `bytes`, or none.
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> bool {
+        let Some(next) = self.terminal.read(&self.spot, bytes) else { return false };
+        self.earlier.push((self.text.len(), std::mem::replace(&mut self.spot, next)));
+        self.text.extend_from_slice(bytes);
+        true
+    }
+
+    pub(crate) fn live(&self) -> ByteSet {
+        self.terminal.live(&self.spot)
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        self.terminal.may_end(&self.spot)
+    }
+
+    pub(crate) fn closing(&self) -> Option<Vec<u8>> {
+        let mut closing = Vec::new();
+        self.terminal.finish(&self.spot, &mut closing, MAX_CLOSING_BYTES).map(|()| closing)
+    }
+
+    /// Overwrites `out` with the text tokens that can come next.
+    pub(crate) fn fill_mask(&self, vocabulary: &Shared, out: &mut [u32]) {
+        let Shared { tokens, caches, splits, .. } = vocabulary;
+        let (Kind::Table(lexer), &Spot::Table(cursor)) = (&self.terminal.kind, &self.spot) else {
+            return splits.split(tokens, &self.terminal, Input::Whole(&self.spot), None).inside.write(out);
+        };
+        let (scan, window) = caches.scan(tokens, Origin { node: Trie::ROOT, depth: 0 }, lexer, cursor);
+        let fitting = scan.listed.iter().filter(|entry| entry.chars <= window.room);
+        let listed = fitting.map(|entry| entry.token).collect();
+        Mask { listed, base: Some((scan, window.room)), ..Mask::default() }.write(tokens, out);
+    }
+}

@@ -1,0 +1,166 @@
+//! A regular language of plain text: a whole regex or choice, or one terminal of a context-free grammar.
+
+mod nfa;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub(crate) use nfa::Memo;
+use regex_syntax::hir::{Hir, HirKind};
+
+use crate::byte_set::ByteSet;
+use crate::lexer::{Automaton, Cursor, Lexer, Narrowed, Spelling, Words, starts_char};
+use crate::{PatternError, pattern};
+use nfa::{Nfa, Subset};
+
+/// Parsing takes memory in proportion to a pattern, and a Unicode class takes kilobytes.
+pub(crate) const MAX_PATTERN_BYTES: usize = 128 << 10;
+
+/// Tried first, so that filler is plain to read.
+const FILLERS: &[u8] = b"0aA1 ";
+
+/// What a lazy quantifier such as `*?` means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Laziness {
+    /// Nothing, as when a pattern must match a whole text.
+    Ignored,
+    /// The match ends as early as it can, as in a lexer.
+    EndsEarly,
+}
+
+/// Every spot that it reaches can be finished.
+#[derive(Debug)]
+pub(crate) struct Terminal {
+    /// Never reused, so it can key a cache that outlives the terminal.
+    pub(crate) id: u64,
+    pub(crate) kind: Kind,
+    pub(crate) start: Spot,
+}
+
+#[derive(Debug)]
+pub(crate) enum Kind {
+    Table(Lexer),
+    Words(Words),
+    /// Too large for a table.
+    Nfa(Nfa),
+}
+
+/// How far a terminal is matched. It has the variant of its terminal's [`Kind`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Spot {
+    Table(Cursor),
+    Words(Narrowed),
+    Nfa(Subset),
+}
+
+pub(crate) fn new_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+pub(crate) fn parse(pattern: &str) -> Result<Hir, PatternError> {
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(PatternError::TooLong { limit: MAX_PATTERN_BYTES });
+    }
+    pattern::parse(pattern)
+}
+
+impl Terminal {
+    pub(crate) fn new(kind: Kind) -> Self {
+        let start = match &kind {
+            Kind::Table(lexer) => Spot::Table(lexer.start()),
+            Kind::Words(words) => Spot::Words(words.all()),
+            Kind::Nfa(nfa) => Spot::Nfa(nfa.start()),
+        };
+        Self { id: new_id(), kind, start }
+    }
+
+    /// There must be at least one word.
+    pub(crate) fn of_words(words: &[impl AsRef<str>]) -> Self {
+        Self::new(Kind::Words(Words::new(words, |word, bytes| bytes.extend(word.as_ref().as_bytes()))))
+    }
+
+    pub(crate) fn of_pattern(hir: &Hir, laziness: Laziness) -> Result<Self, PatternError> {
+        let nfa = Nfa::new(hir, laziness == Laziness::EndsEarly && has_lazy_quantifier(hir))?;
+        Ok(Self::new(match nfa.tabulate() {
+            Some(table) => Kind::Table(Lexer::unlimited(Automaton::of_table(&table), Spelling::Bare)),
+            None => Kind::Nfa(nfa),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn step(&self, spot: &Spot, byte: u8) -> Option<Spot> {
+        match (&self.kind, spot) {
+            (Kind::Table(lexer), Spot::Table(cursor)) => lexer.step(*cursor, byte).map(Spot::Table),
+            (Kind::Words(words), Spot::Words(range)) => words.step(*range, byte).map(Spot::Words),
+            (Kind::Nfa(nfa), Spot::Nfa(subset)) => nfa.step(subset, byte).map(Spot::Nfa),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn read(&self, spot: &Spot, bytes: &[u8]) -> Option<Spot> {
+        bytes.iter().try_fold(spot.clone(), |spot, &byte| self.step(&spot, byte))
+    }
+
+    #[inline]
+    pub(crate) fn may_end(&self, spot: &Spot) -> bool {
+        match (&self.kind, spot) {
+            (Kind::Table(lexer), Spot::Table(cursor)) => lexer.may_end(*cursor),
+            (Kind::Words(words), Spot::Words(range)) => words.finished(*range).is_some(),
+            (_, Spot::Nfa(subset)) => subset.accepts,
+            _ => false,
+        }
+    }
+
+    /// Holds every byte that [`step`](Self::step) takes, and may hold more.
+    pub(crate) fn live(&self, spot: &Spot) -> ByteSet {
+        match (&self.kind, spot) {
+            (Kind::Table(lexer), Spot::Table(cursor)) => lexer.live(*cursor),
+            (Kind::Words(words), Spot::Words(range)) => words.live(*range),
+            (Kind::Nfa(nfa), Spot::Nfa(subset)) => nfa.live(subset),
+            _ => ByteSet::EMPTY,
+        }
+    }
+
+    /// About how long the shortest way to finish is.
+    pub(crate) fn distance(&self, spot: &Spot) -> u32 {
+        match (&self.kind, spot) {
+            (Kind::Table(lexer), Spot::Table(cursor)) => lexer.distance(*cursor),
+            (Kind::Words(words), Spot::Words(range)) => {
+                words.candidates(*range).map(|(_, unwritten)| unwritten).min().unwrap_or(0)
+            }
+            (Kind::Nfa(nfa), Spot::Nfa(subset)) => nfa.distance(subset),
+            _ => 0,
+        }
+    }
+
+    /// Steps only if `byte` is on a shortest way to finish from `spot`, which is `distance` away.
+    pub(crate) fn approach(&self, spot: &Spot, distance: u32, byte: u8) -> Option<Spot> {
+        // A table counts characters, so the rest of one is free.
+        let must_gain = starts_char(byte) || !matches!(spot, Spot::Table(_));
+        self.step(spot, byte)
+            .filter(|next| self.distance(next) < distance.saturating_add(u32::from(!must_gain)))
+    }
+
+    /// Appends a shortest way to finish from `spot`, unless `text` would grow past `limit`.
+    pub(crate) fn finish(&self, spot: &Spot, text: &mut Vec<u8>, limit: usize) -> Option<()> {
+        let mut spot = spot.clone();
+        while !self.may_end(&spot) {
+            let (live, distance) = (self.live(&spot), self.distance(&spot));
+            if text.len() + distance as usize > limit {
+                return None;
+            }
+            let preferred = FILLERS.iter().copied().chain(b'!'..=b'~').filter(|&byte| live.contains(byte));
+            let (byte, next) =
+                preferred.chain(live).find_map(|byte| Some((byte, self.approach(&spot, distance, byte)?)))?;
+            text.push(byte);
+            spot = next;
+        }
+        Some(())
+    }
+}
+
+/// The parser bounds the depth.
+fn has_lazy_quantifier(hir: &Hir) -> bool {
+    matches!(hir.kind(), HirKind::Repetition(repetition) if !repetition.greedy)
+        || hir.kind().subs().iter().any(has_lazy_quantifier)
+}
