@@ -10,6 +10,7 @@ use sconce_model::{LoadOptions, ModelFiles};
 use serde::Deserialize;
 
 use super::{Chat, ChatTokenizer, Codec, spelled};
+use crate::local::forced::forced_tokens;
 use crate::local::load::read_tokenizer;
 use crate::{Grammar, Layout, Structured};
 
@@ -79,6 +80,42 @@ enum Line {
     },
 }
 
+/// Follows the tokenizer's split of each whole text. What is forced along the way must be that same split.
+fn check_forced_splits(codec: &ChatTokenizer) {
+    let orders = [
+        r#"{"code": "AB-12é", "note": "$5 \"off\"", "price": -1.5, "lines": ["Free", {"Counted": {"count": 170}}]}"#,
+        r#"{"code": "ZZ-0", "note": null, "price": 999.25, "lines": [{"Text": ""}, {"Text": ", and so on."}]}"#,
+        r#"{"code": "IT-7ab", "price": 0.5, "lines": []}"#,
+    ];
+    for order in orders {
+        let value: serde_json::Value = serde_json::from_str(order).unwrap();
+        let texts = [
+            (Layout::Auto, order.into()),
+            (Layout::Auto, format!("{value:#}")),
+            (Layout::Compact, value.to_string()),
+        ];
+        for (layout, text) in texts {
+            let mut matcher = codec.vocabulary.matcher(&Grammar::of::<Order>().unwrap().with_layout(layout));
+            let split = codec.split(&text).unwrap();
+            let (mut done, mut choices) = (0, 0);
+            while done < split.len() {
+                let forced = forced_tokens(&mut matcher, codec);
+                assert!(split[done..].starts_with(&forced), "after {}", matcher.text().escape_ascii());
+                for &token in split[done..].iter().take(forced.len() + 1) {
+                    matcher.advance(token).unwrap();
+                }
+                (done, choices) = (done + forced.len() + 1, choices + 1);
+            }
+            assert!(choices < split.len(), "nothing was forced in {text}");
+        }
+    }
+}
+
+#[test]
+fn forced_tokens_are_those_of_the_whole_text() {
+    check_forced_splits(&CODEC);
+}
+
 /// Walks through `grammar` at random, and at each step tries every token against the mask.
 fn check_masks(grammar: &Grammar, seed: u64) {
     const STEPS: usize = 30;
@@ -104,7 +141,7 @@ fn check_masks(grammar: &Grammar, seed: u64) {
         let choices = if closing.is_empty() || random.random_bool(0.5) { allowed } else { closing };
         let Some(&token) = choices.choose(&mut random) else { break };
         matcher.advance(token).unwrap();
-        for forced in crate::local::forced::forced_tokens(&mut matcher, &*CODEC) {
+        for forced in forced_tokens(&mut matcher, &*CODEC) {
             matcher.advance(forced).unwrap();
         }
     }
