@@ -20,6 +20,16 @@ pub enum GrammarError {
         /// What is in the way, and what to write instead.
         reason: String,
     },
+    /// A part of a JSON Schema is malformed, cannot be enforced or is past a limit.
+    #[error("cannot enforce `{}` at `#{pointer}`: {reason}", if keyword.is_empty() { "the schema" } else { keyword })]
+    Schema {
+        /// The keyword, such as `uniqueItems`. Empty if the cause is the schema as a whole.
+        keyword: String,
+        /// The JSON pointer of the keyword or of the part below it, such as `/properties/tags/uniqueItems`.
+        pointer: String,
+        /// What is in the way, and what to write instead.
+        reason: String,
+    },
     /// A regular expression is refused.
     #[error(transparent)]
     Pattern(#[from] crate::PatternError),

@@ -76,6 +76,18 @@ formats! {
     UUID = "uuid", None;
 }
 
+// The other formats of JSON Schema.
+#[cfg(feature = "matcher")]
+formats! {
+    URI_REFERENCE = "uri-reference", None;
+    IRI = "iri", None;
+    IRI_REFERENCE = "iri-reference", None;
+    URI_TEMPLATE = "uri-template", None;
+    JSON_POINTER = "json-pointer", None;
+    RELATIVE_JSON_POINTER = "relative-json-pointer", None;
+    REGEX = "regex", None;
+}
+
 /// One spelling for each value, so that masks can keep the items of a set apart.
 #[cfg(feature = "uuid")]
 pub(crate) static LOWERCASE_UUID: Format =

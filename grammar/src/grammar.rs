@@ -37,7 +37,7 @@ pub struct Grammar {
 
 #[derive(Debug)]
 enum Engine {
-    Json { rules: Rules, root: NodeId, program: Arc<Program> },
+    Json { rules: Rules, root: NodeId, program: Arc<Program>, schema: Option<String> },
     Regex { pattern: String, terminal: Arc<Terminal> },
     Choice { options: Vec<String>, terminal: Arc<Terminal> },
 }
@@ -64,7 +64,7 @@ impl Grammar {
     /// If some node allows no value, or asks for what masks cannot enforce.
     pub fn from_rules(rules: Rules, root: NodeId) -> Result<Self, GrammarError> {
         match Program::compile(&rules, root) {
-            Ok((program, None)) => Ok(Self::new(Engine::Json { rules, root, program: Arc::new(program) })),
+            Ok((program, None)) => Ok(Self::from_program(rules, root, program, None)),
             Ok((_, Some(Fault { node, reason }))) => {
                 Err(GrammarError::NoValue { path: rules.path(root, node), reason })
             }
@@ -112,6 +112,15 @@ impl Grammar {
             });
         }
         Ok(Self::new(Engine::Choice { terminal: Arc::new(Terminal::of_words(&options)), options }))
+    }
+
+    /// `schema` is the text of the JSON Schema that the rules were made from.
+    pub(crate) fn from_program(rules: Rules, root: NodeId, program: Program, schema: Option<String>) -> Self {
+        Self::new(Engine::Json { rules, root, program: Arc::new(program), schema })
+    }
+
+    pub(crate) fn schema_text(&self) -> Option<&str> {
+        if let Engine::Json { schema, .. } = &*self.engine { schema.as_deref() } else { None }
     }
 
     fn new(engine: Engine) -> Self {

@@ -35,6 +35,8 @@ mod regular;
 #[cfg(feature = "matcher")]
 pub mod rules;
 #[cfg(feature = "matcher")]
+mod schema;
+#[cfg(feature = "matcher")]
 pub mod shape;
 #[cfg(feature = "matcher")]
 mod terminal;

@@ -3,6 +3,8 @@
 //! The syntax is the regex crate's. A pattern matches the whole string, and `\d`, `\w` and `\s` mean what they
 //! do in JSON Schema, which keeps tables small: `\p{..}` is the way to ask for Unicode classes.
 
+#[cfg(feature = "matcher")]
+mod hoist;
 #[cfg(test)]
 mod tests;
 
@@ -17,11 +19,29 @@ use regex_syntax::hir::Hir;
 use regex_syntax::hir::translate::Translator;
 
 use crate::{Table, TableError};
+#[cfg(feature = "matcher")]
+pub(crate) use hoist::hoist_count;
 
 const MAX_NFA_BYTES: usize = 1 << 20;
 const MAX_WORKING_BYTES: usize = 4 << 20;
 const MAX_DFA_BYTES: usize = 2 << 20;
 const MAX_TABLE_BYTES: usize = 256 << 10;
+
+/// What `\d`, `\w` and `\s` match in ECMA-262.
+pub(crate) const DIGIT: &[(char, char)] = &[('0', '9')];
+pub(crate) const WORD: &[(char, char)] = &[('0', '9'), ('A', 'Z'), ('_', '_'), ('a', 'z')];
+pub(crate) const SPACE: &[(char, char)] = &[
+    ('\t', '\r'),
+    (' ', ' '),
+    ('\u{a0}', '\u{a0}'),
+    ('\u{1680}', '\u{1680}'),
+    ('\u{2000}', '\u{200a}'),
+    ('\u{2028}', '\u{2029}'),
+    ('\u{202f}', '\u{202f}'),
+    ('\u{205f}', '\u{205f}'),
+    ('\u{3000}', '\u{3000}'),
+    ('\u{feff}', '\u{feff}'),
+];
 
 /// Why a regular expression has no [`Table`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -122,16 +142,15 @@ fn tabulate(dfa: &dense::DFA<Vec<u32>>) -> Result<Table, TableError> {
         |&state| dfa.is_match_state(dfa.next_eoi_state(state)),
         MAX_DFA_BYTES,
     )?;
-    Table::explore(
-        &merged_classes(&fine),
-        Table::START,
-        |&state, byte| fine.step(state, byte),
-        |&state| fine.accepts(state),
-        MAX_TABLE_BYTES,
-    )
+    with_merged_classes(&fine, MAX_TABLE_BYTES)
 }
 
 /// regex-automata's classes are runs of bytes. This joins the runs that behave alike, such as `a-f` and `A-F`.
+pub(crate) fn with_merged_classes(fine: &Table, max_bytes: usize) -> Result<Table, TableError> {
+    let step = |&state: &_, byte| fine.step(state, byte);
+    Table::explore(&merged_classes(fine), Table::START, step, |&state| fine.accepts(state), max_bytes)
+}
+
 fn merged_classes(table: &Table) -> [u8; 256] {
     let (classes, ..) = table.parts();
     let mut columns = HashMap::new();
@@ -195,21 +214,10 @@ fn narrow_item(item: &mut ClassSetItem) {
 }
 
 fn narrowed(class: &ClassPerl) -> ClassBracketed {
-    let ranges: &[(char, char)] = match class.kind {
-        ClassPerlKind::Digit => &[('0', '9')],
-        ClassPerlKind::Word => &[('0', '9'), ('A', 'Z'), ('_', '_'), ('a', 'z')],
-        ClassPerlKind::Space => &[
-            ('\t', '\r'),
-            (' ', ' '),
-            ('\u{a0}', '\u{a0}'),
-            ('\u{1680}', '\u{1680}'),
-            ('\u{2000}', '\u{200a}'),
-            ('\u{2028}', '\u{2029}'),
-            ('\u{202f}', '\u{202f}'),
-            ('\u{205f}', '\u{205f}'),
-            ('\u{3000}', '\u{3000}'),
-            ('\u{feff}', '\u{feff}'),
-        ],
+    let ranges = match class.kind {
+        ClassPerlKind::Digit => DIGIT,
+        ClassPerlKind::Word => WORD,
+        ClassPerlKind::Space => SPACE,
     };
     let span = class.span;
     let literal = |c| ast::Literal { span, kind: ast::LiteralKind::Verbatim, c };

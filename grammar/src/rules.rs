@@ -7,6 +7,8 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::{Index, IndexMut};
 
+use serde_json::Value;
+
 use crate::Table;
 
 /// The deepest nesting of arrays and objects. serde_json refuses anything deeper.
@@ -37,6 +39,23 @@ impl Rules {
     pub fn add(&mut self, node: Node) -> NodeId {
         self.rules.push(Rule { node, name: None, doc: None, atomic: false, variant: None });
         NodeId(self.rules.len() as u32 - 1)
+    }
+
+    /// Adds the nodes of any JSON value.
+    pub(crate) fn add_any(&mut self) -> NodeId {
+        let any = self.add(Node::Union(Vec::new()));
+        let key = self.add(Node::Text(Text { pattern: None, len: Count::ANY }));
+        let words = [Value::Null, true.into(), false.into()].map(|value| Literal { value, doc: None });
+        let entries = vec![Entries { key, value: any }];
+        let others = [
+            Node::Choice(words.into()),
+            Node::Number(Number::new(false, Number::LEAST_FLOAT, Number::GREATEST_FLOAT, (false, false))),
+            Node::Array(Array { prefix: Vec::new(), rest: Some(any), len: Count::ANY, unique: false }),
+            Node::Object(Object { properties: Vec::new(), entries, len: Count::ANY }),
+        ];
+        self[any].node = Node::Union([key].into_iter().chain(others.map(|node| self.add(node))).collect());
+        self[any].name = Some("Json".into());
+        any
     }
 
     /// Every node's id, in order.
@@ -139,13 +158,13 @@ pub type Check = fn(&str) -> Result<(), String>;
 #[derive(Clone, Debug)]
 pub struct Literal {
     /// A string, number, boolean or `null`.
-    pub value: serde_json::Value,
+    pub value: Value,
     /// What choosing it means.
     pub doc: Option<Label>,
 }
 
 /// Inclusive bounds on a number of characters, items or entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Count {
     /// The fewest.
     pub min: u32,
@@ -160,6 +179,28 @@ impl Count {
     /// Exactly `count`.
     pub const fn exactly(count: u32) -> Self {
         Self { min: count, max: Some(count) }
+    }
+
+    /// Whether `count` is within the bounds.
+    pub fn contains(self, count: usize) -> bool {
+        count >= self.min as usize && self.max.is_none_or(|max| count <= max as usize)
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.max.is_some_and(|max| max < self.min)
+    }
+
+    /// The counts that are within both.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self { min: self.min.max(other.min), max: self.max.into_iter().chain(other.max).min() }
+    }
+
+    /// The counts below and the counts above.
+    pub(crate) fn outside(self) -> impl Iterator<Item = Self> {
+        let below = self.min.checked_sub(1).map(|max| Self { min: 0, max: Some(max) });
+        below
+            .into_iter()
+            .chain(self.max.and_then(|max| max.checked_add(1)).map(|min| Self { min, max: None }))
     }
 }
 
@@ -201,9 +242,11 @@ pub enum PatternSource {
     Format(Label),
     /// An integer written in a string, as map keys are. [`Number::table`] gives the table.
     Integer(Number),
+    /// What a schema's patterns and formats ask, in words.
+    Described(Label),
 }
 
-/// A number between two inclusive bounds.
+/// A number between two bounds.
 ///
 /// A bound is a JSON number such as `-128` or `5e-324`, and is compared exactly, as a decimal. The shortest
 /// decimal that reads back as a float is a sound bound for that float type, because rounding keeps order.
@@ -217,6 +260,30 @@ pub struct Number {
     pub max: String,
     /// Whether `min` and `max` were asked for, and are not just the limits of the type. The model is told these.
     pub declared: (bool, bool),
+    /// Whether `min` and `max` themselves are left out, and with them whatever rounds to the same `f64`.
+    pub exclusive: (bool, bool),
+    /// With any of these it has no exponent, and 15 digits at most unless it is an `integer`.
+    pub multiples: Vec<Multiple>,
+}
+
+impl Number {
+    pub(crate) const LEAST_FLOAT: &str = "-1.7976931348623157e308";
+    pub(crate) const GREATEST_FLOAT: &str = "1.7976931348623157e308";
+
+    /// Every number from `min` to `max`.
+    pub fn new(integer: bool, min: impl ToString, max: impl ToString, declared: (bool, bool)) -> Self {
+        let (min, max) = (min.to_string(), max.to_string());
+        Self { integer, min, max, declared, exclusive: (false, false), multiples: Vec::new() }
+    }
+}
+
+/// That a [`Number`] is a multiple of a decimal, or that it is not.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Multiple {
+    /// A positive JSON number.
+    pub of: String,
+    /// False to ask for the numbers that are not multiples.
+    pub holds: bool,
 }
 
 /// An array.

@@ -72,7 +72,8 @@ fn seconds_to_build(project: &Path, source: &str) -> Result<f64, Box<dyn Error>>
     fs::write(project.join("lib.rs"), source)?;
     let start = Instant::now();
     let mut cargo = Command::new(env!("CARGO"));
-    let status = cargo.args(["build", "--quiet"]).current_dir(project).env("CARGO_INCREMENTAL", "0").status()?;
+    let status =
+        cargo.args(["build", "--quiet"]).current_dir(project).env("CARGO_INCREMENTAL", "0").status()?;
     if status.success() { Ok(start.elapsed().as_secs_f64()) } else { Err("the crate did not build".into()) }
 }
 
@@ -92,7 +93,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(project.join("Cargo.toml"), manifest)?;
     seconds_to_build(&project, "")?;
 
-    let sources = [source("")?, source("serde::Deserialize")?, source("serde::Deserialize, sconce::Structured")?];
+    let sources =
+        [source("")?, source("serde::Deserialize")?, source("serde::Deserialize, sconce::Structured")?];
     let mut fastest = [f64::INFINITY; 3];
     for _ in 0..ROUNDS {
         for (source, fastest) in sources.iter().zip(&mut fastest) {

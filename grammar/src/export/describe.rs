@@ -170,6 +170,7 @@ fn text_notes(text: &Text) -> impl Iterator<Item = String> {
         PatternSource::Regex(regex) => {
             format!("matches /{}/", regex.replace('\n', "\\n").replace('\r', "\\r"))
         }
+        PatternSource::Described(words) => words.replace('\n', "\\n").replace('\r', "\\r"),
         PatternSource::Format(name) => format!("format: {name}"),
         PatternSource::Integer(number) => {
             range(number).map_or("an integer".into(), |range| format!("an integer, {range}"))

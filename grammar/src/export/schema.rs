@@ -15,7 +15,11 @@ impl Grammar {
     /// integer keys. Patterns are given as written.
     ///
     /// For a regex, a choice or a Lark grammar it is the schema of a string that holds the output.
+    /// A grammar that was made from a JSON Schema gives that schema back.
     pub fn to_json_schema(&self) -> Value {
+        if let Some(given) = self.schema_text().and_then(|text| serde_json::from_str(text).ok()) {
+            return given;
+        }
         let Some((rules, root)) = self.rules() else { return super::text::schema(self.source()).into() };
         let writer = Writer { rules, definitions: Definitions::find(rules, root), root };
         let mut schema = keywords([("$schema", json!("https://json-schema.org/draft/2020-12/schema"))]);
@@ -115,6 +119,7 @@ fn choice(options: &[Literal]) -> Schema {
 fn string(text: &Text) -> Schema {
     let mut schema = keywords([("type", json!("string"))]);
     schema.extend(text.pattern.as_ref().map(|pattern| match &pattern.source {
+        PatternSource::Described(words) => ("$comment".into(), json!(words)),
         PatternSource::Regex(regex) => ("pattern".into(), json!(format!("^(?:{regex})$"))),
         PatternSource::Format(name) if name == "ip" => {
             ("anyOf".into(), json!([{"format": "ipv4"}, {"format": "ipv6"}]))

@@ -36,13 +36,39 @@ fn ipv6(ipv4: &str) -> String {
     format!("({})", forms.join("|")).replace('#', "[0-9A-Fa-f]{1,4}")
 }
 
-/// RFC 3986, section 3.
-fn uri(ipv6: &str) -> String {
-    let character = |extra: &str| format!(r"([\w.~!$&'()*+,;={extra}-]|%[0-9A-Fa-f]{{2}})");
-    let (name, user, path, query) = (character(""), character(":"), character(":@"), character(":@/?"));
+/// The characters beyond ASCII that RFC 3987 allows, in the first three planes.
+const INTERNATIONAL: &str =
+    r"\x{A0}-\x{D7FF}\x{F900}-\x{FDCF}\x{FDF0}-\x{FFEF}\x{10000}-\x{1FFFD}\x{20000}-\x{2FFFD}";
+
+/// RFC 3986, sections 3 and 4.1: a URI and a reference to one. `more` are further unreserved characters.
+fn uri(ipv6: &str, more: &str) -> (String, String) {
+    let character = |extra: &str| format!(r"([\w.~!$&'()*+,;={more}{extra}-]|%[0-9A-Fa-f]{{2}})");
+    let [name, user, first, path, query] = ["", ":", "@", ":@", ":@/?"].map(character);
     let authority = format!(r"({user}*@)?({name}*|\[{ipv6}\])(:\d{{0,5}})?");
-    let hierarchy = format!("//{authority}(/{path}*)*|/?({path}+(/{path}*)*)?");
-    format!(r"[A-Za-z][A-Za-z0-9+.-]*:({hierarchy})(\?{query}*)?(#{query}*)?")
+    let rooted = format!("//{authority}(/{path}*)*|/({path}+(/{path}*)*)?");
+    let ending = format!(r"(\?{query}*)?(#{query}*)?");
+    let uri = format!("[A-Za-z][A-Za-z0-9+.-]*:({rooted}|{path}+(/{path}*)*)?{ending}");
+    let reference = format!("{uri}|({rooted}|{first}+(/{path}*)*)?{ending}");
+    (uri, reference)
+}
+
+/// RFC 6570, section 2.
+fn uri_template() -> String {
+    let (literal, name) = (format!(r"[\w!#$&(-;=?@\[\]~{INTERNATIONAL}]|§"), r"(\w|§)+");
+    let variable = format!(r"{name}(\.{name})*(:[1-9]\d{{0,3}}|\*)?");
+    format!(r"({literal}|\{{[+#./;?&]?{variable}(,{variable})*\}})*").replace('§', "%[0-9A-Fa-f]{2}")
+}
+
+/// The everyday part of ECMA-262's patterns, with groups three deep: no table can count brackets.
+fn regex() -> String {
+    let escape = r"\\[dDwWsSnrt^$\\.*+?()\[\]{}|/]";
+    let class =
+        format!(r"\[\^?([a-z]-z|a-[a-y]|[A-Z]-Z|A-[A-Y]|\d-9|[01]-[1-8]|[^\\\[\]^&~-]|{escape}|\\-)+-?\]");
+    let ranges: Vec<_> = (0..=9).map(|min| format!("{min},[{min}-9]")).collect();
+    let count = format!(r"([*+?]|\{{(\d{{1,3}},?|{}|\d,[1-9]\d\d?)\}})\??", ranges.join("|"));
+    let sequence =
+        |group: &str| format!(r"([|^$]|([^\\^$.*+?()\[\]{{}}|]|\.|{escape}|{class}{group})({count})?)*");
+    (0..3).fold(sequence(""), |inner, _| sequence(&format!(r"|\((\?:)?{inner}\)")))
 }
 
 /// Up to 63 characters. Hyphens in third and fourth place would announce Punycode, which no table can check.
@@ -69,6 +95,8 @@ fn definitions() -> Vec<(&'static str, String)> {
     let ipv4 = format!(r"({octet}\.){{3}}{octet}");
     let ipv6 = ipv6(&ipv4);
     let atom = r"[\w!#$%&'*+/=?^`{|}~-]+";
+    let ((uri, uri_reference), (iri, iri_reference)) = (uri(&ipv6, ""), uri(&ipv6, INTERNATIONAL));
+    let pointer = "(/([^~/]|~[01])*)*";
     let uuid = "#{8}-#{4}-#{4}-#{4}-#{12}";
     vec![
         ("time", format!("{clock}{offset}")),
@@ -79,7 +107,14 @@ fn definitions() -> Vec<(&'static str, String)> {
         ("duration", duration()),
         ("email", format!(r"{atom}(\.{atom})*@{label}(\.{label})+")),
         ("hostname", format!(r"{label}(\.{label})*")),
-        ("uri", uri(&ipv6)),
+        ("uri", uri),
+        ("uri-reference", uri_reference),
+        ("iri", iri),
+        ("iri-reference", iri_reference),
+        ("uri-template", uri_template()),
+        ("json-pointer", pointer.to_owned()),
+        ("relative-json-pointer", format!(r"(0|[1-9]\d{{0,8}})(#|{pointer})")),
+        ("regex", regex()),
         ("ip", format!("{ipv4}|{ipv6}")),
         ("ipv4", ipv4),
         ("ipv6", ipv6),

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::program::{ArrayOp, ENDLESS, Extra, Member, ObjectOp, Op, OpId, Program, Slot, SlotId};
+use crate::TableError;
 use crate::byte_set::ByteSet;
 use crate::lexer::{Automaton, Lexer, MinimumTooLong, Spelling, Words};
 use crate::rules::{Array, Count, MAX_DEPTH, Node, NodeId, Object, Rules, Text};
@@ -23,8 +24,42 @@ pub(crate) struct Fault {
 impl Program {
     /// Also gives the first node that allows no value, which the program avoids. Fails on what it cannot enforce.
     pub(crate) fn compile(rules: &Rules, root: NodeId) -> Result<(Self, Option<Fault>), Fault> {
+        let Compiler { program, sources, empty, .. } = Compiler::run(rules, root)?;
+        let endless = || {
+            let (_, &node) = program.heights.iter().zip(&sources).rfind(|(height, _)| **height == ENDLESS)?;
+            let reason = format!(
+                "every value nests more than {MAX_DEPTH} levels deep; let the recursion end, as an `Option` or a `Vec` does"
+            );
+            Some(Fault { node, reason })
+        };
+        let empty = empty.or_else(endless);
+        Ok((program, empty))
+    }
+
+    /// Minds only if `root` itself has no value, and then gives the innermost needed node that has none.
+    pub(crate) fn compile_if_possible(rules: &Rules, root: NodeId) -> Result<Result<Self, NodeId>, Fault> {
+        let Compiler { program, ids, .. } = Compiler::run(rules, root)?;
+        let is_void =
+            |node: &NodeId| ids.slots.get(&(*node, false)).is_some_and(|&slot| !program.fits(slot, 0));
+        if !is_void(&root) {
+            return Ok(Ok(program));
+        }
+        let cause = |node: &NodeId| match &rules[*node].node {
+            Node::Union(members) if members.len() == 1 => Some(members[0]),
+            Node::Object(object) => {
+                object.properties.iter().filter(|p| p.required).map(|p| p.value).find(is_void)
+            }
+            Node::Array(array) => rules[*node].node.children().take(array.len.min as usize).find(is_void),
+            _ => None,
+        };
+        Ok(Err(std::iter::successors(Some(root), cause).take(MAX_DEPTH).last().unwrap_or(root)))
+    }
+}
+
+impl<'a> Compiler<'a> {
+    fn run(rules: &'a Rules, root: NodeId) -> Result<Self, Fault> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let program = Self {
+        let program = Program {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             root: SlotId::default(),
             ops: Vec::new(),
@@ -33,7 +68,7 @@ impl Program {
             heights: Vec::new(),
             sizes: OnceLock::new(),
         };
-        let mut compiler = Compiler { rules, program, ids: Ids::default(), sources: Vec::new(), empty: None };
+        let mut compiler = Self { rules, program, ids: Ids::default(), sources: Vec::new(), empty: None };
         compiler.program.root = compiler.slot(root, false)?;
         // Containers wait their turn, so a deep graph needs no deep stack.
         let mut next = 0;
@@ -45,17 +80,8 @@ impl Program {
             }
             next += 1;
         }
-        let Compiler { mut program, sources, empty, .. } = compiler;
-        program.measure_heights();
-        let endless = || {
-            let (_, &node) = program.heights.iter().zip(&sources).rfind(|(height, _)| **height == ENDLESS)?;
-            let reason = format!(
-                "every value nests more than {MAX_DEPTH} levels deep; let the recursion end, as an `Option` or a `Vec` does"
-            );
-            Some(Fault { node, reason })
-        };
-        let empty = empty.or_else(endless);
-        Ok((program, empty))
+        compiler.program.measure_heights();
+        Ok(compiler)
     }
 }
 
@@ -129,7 +155,12 @@ impl Compiler<'_> {
             Node::Text(text) => self.text(node, text, unique)?,
             Node::Number(number) if number.integer || !unique => match Automaton::of_number(number) {
                 Ok(automaton) => Op::Lexer(Lexer::unlimited(automaton, Spelling::Bare)),
-                Err(_) => self.nothing(node, format!("no number lies from {} to {}", number.min, number.max)),
+                Err(error @ TableError::TooLarge(_)) => {
+                    return Err(Fault { node, reason: error.to_string() });
+                }
+                Err(TableError::Empty) => {
+                    self.nothing(node, format!("no number lies from {} to {}", number.min, number.max))
+                }
             },
             _ if unique => {
                 let reason = "only strings, integers and fixed choices can be kept from repeating".into();

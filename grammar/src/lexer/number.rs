@@ -1,5 +1,7 @@
 //! Tabulates the spellings of the numbers in a range, by comparing digits with the bounds as they are written.
 
+mod multiples;
+
 use std::cmp::Ordering;
 
 use crate::rules::Number;
@@ -20,10 +22,15 @@ impl Number {
     ///
     /// # Errors
     ///
-    /// [`TableError::Empty`] if there are none, or if a bound is not a JSON number.
+    /// [`TableError::Empty`] if there are none, or if a bound is not a JSON number, and
+    /// [`TableError::TooLarge`] if a divisor has too many digits.
     pub fn table(&self) -> Result<Table, TableError> {
-        let (min_negative, min) = parse(&self.min).ok_or(TableError::Empty)?;
-        let (max_negative, max) = parse(&self.max).ok_or(TableError::Empty)?;
+        let bound = |text: &str, exclusive: bool, inward: fn(f64) -> f64| {
+            let inner = || parse(&format!("{:e}", inward(text.parse().ok()?)));
+            if exclusive { inner() } else { parse(text) }.ok_or(TableError::Empty)
+        };
+        let (min_negative, min) = bound(&self.min, self.exclusive.0, f64::next_up)?;
+        let (max_negative, max) = bound(&self.max, self.exclusive.1, f64::next_down)?;
         let from = |zero: bool, bound: &Magnitude| if zero { Magnitude::default() } else { bound.clone() };
         let spellings = Spellings {
             integer: self.integer,
@@ -35,7 +42,13 @@ impl Number {
             b"0123456789+-.e".iter().position(|&known| known == byte).map_or(0, |class| class as u8 + 1)
         });
         let step = |state: &Spelled, byte| spellings.step(state, byte);
-        Table::explore(&classes, Spelled::Nothing, step, |state| spellings.accepts(state), usize::MAX)
+        let range =
+            Table::explore(&classes, Spelled::Nothing, step, |state| spellings.accepts(state), usize::MAX)?;
+        if self.multiples.is_empty() {
+            Ok(range)
+        } else {
+            multiples::restrict(&range, &classes, self.integer, &self.multiples)
+        }
     }
 }
 
@@ -262,7 +275,7 @@ mod tests {
     use super::*;
 
     fn table(integer: bool, min: impl ToString, max: impl ToString) -> Result<Table, TableError> {
-        Number { integer, min: min.to_string(), max: max.to_string(), declared: (true, true) }.table()
+        Number::new(integer, min, max, (true, true)).table()
     }
 
     fn random_spelling(table: &Table, rng: &mut StdRng) -> String {

@@ -1,8 +1,6 @@
 //! Links lists, sets, maps and free JSON values.
 
-use serde_json::Value;
-
-use super::{Constraints, Linker, Result, choice, scalars};
+use super::{Constraints, Linker, Result, choice};
 use crate::rules::{Array, Check, Count, Entries, Node, NodeId, Object, Pattern, PatternSource, Text};
 use crate::shape::{self, Constraint, List, Map, Shape, Tagging};
 
@@ -75,22 +73,7 @@ impl Linker {
     }
 
     pub(super) fn any(&mut self) -> NodeId {
-        if let Some(any) = self.any {
-            return any;
-        }
-        let any = self.rules.add(Node::Union(Vec::new()));
-        let key = self.rules.add(Node::Text(Text { pattern: None, len: Count::ANY }));
-        let entries = vec![Entries { key, value: any }];
-        let others = [
-            choice([Value::Null, true.into(), false.into()]),
-            Node::Number(scalars::float(false, &[])),
-            Node::Array(Array { prefix: Vec::new(), rest: Some(any), len: Count::ANY, unique: false }),
-            Node::Object(Object { properties: Vec::new(), entries, len: Count::ANY }),
-        ];
-        let options = [key].into_iter().chain(others.map(|node| self.rules.add(node))).collect();
-        self.rules[any].node = Node::Union(options);
-        self.rules[any].name = Some("Json".into());
-        *self.any.insert(any)
+        *self.any.get_or_insert_with(|| self.rules.add_any())
     }
 }
 

@@ -16,9 +16,10 @@ impl Linker {
         } else {
             vec![(min, max, (has_min, has_max))]
         };
-        let numbers = parts.into_iter().filter(|(min, max, _)| min <= max).map(|(min, max, declared)| {
-            Node::Number(Number { integer: true, min: min.to_string(), max: max.to_string(), declared })
-        });
+        let numbers = parts
+            .into_iter()
+            .filter(|(min, max, _)| min <= max)
+            .map(|(min, max, declared)| Node::Number(Number::new(true, min, max, declared)));
         let options: Vec<_> = numbers.map(|number| self.rules.add(number)).collect();
         if options.is_empty() {
             return Err(self.no_value("no value of the type is within every `range`"));
@@ -74,7 +75,7 @@ pub(super) fn float(single: bool, constraints: Constraints) -> Number {
     // `Debug` writes the shortest decimal that reads back as the same float. Adding zero turns -0.0 into 0.0.
     let decimal =
         |end: f64| if single { format!("{:?}", end as f32 + 0.0) } else { format!("{:?}", end + 0.0) };
-    Number { integer: false, min: decimal(min), max: decimal(max), declared: declared(constraints) }
+    Number::new(false, decimal(min), decimal(max), declared(constraints))
 }
 
 fn ranges(constraints: Constraints<'_>) -> impl Iterator<Item = &'static Range> {

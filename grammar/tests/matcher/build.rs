@@ -67,7 +67,7 @@ pub(crate) fn text(pattern: Option<&'static str>, len: Count) -> Node {
 }
 
 pub(crate) fn number(integer: bool, min: impl ToString, max: impl ToString) -> Node {
-    Node::Number(Number { integer, min: min.to_string(), max: max.to_string(), declared: (true, true) })
+    Node::Number(Number::new(integer, min, max, (true, true)))
 }
 
 pub(crate) fn choice(values: Value) -> Node {
