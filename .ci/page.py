@@ -27,6 +27,14 @@ RECORD_FRAMES = """() => {
   }).observe(card, { subtree: true, childList: true, attributes: true, characterData: true });
 }"""
 
+# Stops the page reading its stream once the card shows some text, so that the picture is the same each time.
+STALL_AT = """(text) => new Promise((stalled) => {
+  const read = ReadableStreamDefaultReader.prototype.read;
+  ReadableStreamDefaultReader.prototype.read = function () {
+    return document.getElementById("card").textContent.includes(text) ? new Promise(() => stalled()) : read.call(this);
+  };
+})"""
+
 
 class Field(TypedDict):
     state: str
@@ -44,7 +52,7 @@ def filling(browser: Browser, server: Path, answer: Mapping[str, object]) -> Ite
                 assert process.stdout is not None
                 address = process.stdout.readline().strip()
                 assert address.startswith("http://127.0.0.1:"), f"the server printed {address!r}"
-                with browser.new_page(viewport={"width": 1060, "height": 580}, color_scheme="light") as page:
+                with browser.new_page(viewport={"width": 1060, "height": 540}, color_scheme="light") as page:
                     crashes: list[str] = []
                     page.on("pageerror", lambda error: crashes.append(error.message))
                     page.goto(address)
@@ -117,7 +125,7 @@ def check_stop_and_start_again(browser: Browser, server: Path) -> None:
 
 def save_screenshot(browser: Browser, server: Path, file: Path) -> None:
     with filling(browser, server, PANCAKES) as page:
-        page.locator("[data-field=ingredients] li", has_text="Zest").wait_for()
+        page.evaluate(STALL_AT, "Zest of")
         page.screenshot(path=file)
 
 

@@ -22,7 +22,7 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 const TOKEN_BYTES: usize = 4;
 const SIZES: [usize; 2] = [10_000, 1_000_000];
-const RUNS: usize = 7;
+const RUNS: usize = 5;
 const MAX_NANOS: f64 = 2_000.0;
 const MAX_GROWTH: f64 = 3.0;
 

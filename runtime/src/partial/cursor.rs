@@ -179,6 +179,20 @@ impl Cursor {
         first..first + shown
     }
 
+    /// The members that are shown now and were not finished in an `earlier` snapshot.
+    pub(super) fn members_unfinished_at(&self, earlier: Option<&Self>) -> Vec<usize> {
+        let Some(id) = self.position.part() else { return Vec::new() };
+        let (then, first) = (earlier.map_or(0, |earlier| earlier.moment.clock), self.declared().len());
+        let parts = self.moment.tree.parts();
+        let (properties, elements) = parts[id].members.split_at(first);
+        let is_shown = |id: usize| parts.get(id).is_some_and(|part| part.shown_at <= self.moment.clock);
+        let finished = elements.partition_point(|&id| parts[id].closed_at <= then);
+        let properties = (0..first)
+            .filter(|&index| is_shown(properties[index]) && parts[properties[index]].closed_at > then);
+        let elements = (finished..elements.len()).take_while(|&index| is_shown(elements[index]));
+        properties.chain(elements.map(|index| first + index)).collect()
+    }
+
     pub(super) fn member(&self, index: usize) -> Self {
         let shown = self.position.part().and_then(|id| {
             let parts = self.moment.tree.parts();

@@ -130,35 +130,22 @@ impl Walk {
     }
 
     fn visit_members(&mut self, before: Option<&Cursor>, now: &Cursor) {
-        let is_array = match (now.node(), before) {
-            (Some(Node::Array(_)), _) => true,
-            (Some(Node::Object(_)), _) => false,
+        let properties = match (now.node(), before) {
+            (Some(Node::Array(_)), _) => None,
+            (Some(Node::Object(object)), _) => Some(&object.properties),
             (_, None) => return,
             (_, Some(before)) => return self.append(&now.text()[before.text().len()..]),
         };
-        for (index, (key, member)) in now.properties().enumerate() {
-            let before = before.map(|before| before.member(index));
-            if member.state() == State::Open
-                || member.state() != before.as_ref().map_or(State::Pending, Cursor::state)
-            {
-                self.enter(Segment::Key(key.to_owned()), before, &member);
-            }
-        }
-        // Of the elements that had started, only the last can have changed.
-        let elements = now.elements();
-        let last_seen = before.and_then(|before| before.elements().next_back());
-        for index in last_seen.unwrap_or(elements.start)..elements.end {
+        for index in now.members_unfinished_at(before) {
             let member = now.member(index);
-            let segment =
-                if is_array { Segment::Index(index) } else { Segment::Key(member.key().to_string()) };
-            self.enter(segment, before.map(|before| before.member(index)), &member);
+            self.path.0.push(match properties.map(|properties| properties.get(index)) {
+                None => Segment::Index(index),
+                Some(Some(property)) => Segment::Key(str::to_owned(&property.key)),
+                Some(None) => Segment::Key(member.key().as_str().to_owned()),
+            });
+            self.visit(before.map(|before| before.member(index)).as_ref(), &member);
+            self.path.0.pop();
         }
-    }
-
-    fn enter(&mut self, segment: Segment, before: Option<Cursor>, now: &Cursor) {
-        self.path.0.push(segment);
-        self.visit(before.as_ref(), now);
-        self.path.0.pop();
     }
 
     fn set(&mut self, value: Value) {
