@@ -28,7 +28,7 @@ pub(crate) struct Recipe {
     /// How many people it feeds, if the text says.
     pub(crate) servings: Option<u16>,
     pub(crate) difficulty: Difficulty,
-    /// Each with its amount.
+    /// Only those that the text names, each once.
     #[structured(len = 1..=10, item(len = 1..=60))]
     pub(crate) ingredients: Vec<String>,
     /// One short instruction each.
@@ -69,7 +69,7 @@ impl Cook {
     }
 
     pub(crate) fn read(&self, text: &str) -> Updates<Recipe> {
-        let request = Request::new(format!("Make a recipe card from this text.\n\n{text}")).max_tokens(1000);
+        let request = Request::new(format!("Extract the recipe from this text.\n\n{text}")).max_tokens(1000);
         let updates = self.session.stream(request);
         if self.pause.is_some() { updates.every_pass() } else { updates }
     }
