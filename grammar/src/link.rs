@@ -1,6 +1,7 @@
 //! Links the static shape of a type into [`Rules`], once for each type.
 
 mod collections;
+mod defaults;
 mod objects;
 mod scalars;
 

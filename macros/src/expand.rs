@@ -29,6 +29,7 @@ pub(crate) fn derive(model: &Model) -> TokenStream {
     let Model { ident, krate, .. } = model;
     let (parameters, arguments, where_clause) = model.generics.split_for_impl();
     quote! {
+        #[allow(deprecated)]
         const _: () = {
             use #krate::__private as __sconce;
 
@@ -125,7 +126,8 @@ impl Writer<'_> {
 
     fn variant(&mut self, variant: &Variant, index: usize) -> TokenStream {
         let Variant { names, doc, other, .. } = variant;
-        let payload = optional(self.fields(&variant.fields, Some(index)));
+        let payload = self.fields(&variant.fields, Some(index));
+        let payload = optional(payload.or(variant.null_content.then(|| quote!(&__sconce::Shape::Null))));
         let tagging = match &variant.tagging {
             Tagging::External => quote!(External),
             Tagging::Internal { tag } => quote!(Internal(#tag)),

@@ -94,6 +94,8 @@ pub(crate) struct Variant {
     pub(crate) tagging: Tagging,
     /// `#[serde(other)]`.
     pub(crate) other: bool,
+    /// It counts as a unit because its one field is skipped, but serde still wants the `content` key.
+    pub(crate) null_content: bool,
     pub(crate) doc: String,
     pub(crate) fields: Fields,
 }

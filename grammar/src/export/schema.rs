@@ -161,7 +161,11 @@ fn counted(mut schema: Schema, count: Count, things: &str) -> Schema {
 
 /// What is said where a type is used wins over what is said where it is defined.
 fn described(mut schema: Schema, doc: Option<&Label>) -> Schema {
-    schema.extend(doc.map(|doc| ("description".into(), json!(doc))));
+    // A field and its type, written in place, may both have one.
+    let both: Vec<_> =
+        doc.map(|doc| &**doc).into_iter().chain(schema.get("description").and_then(Value::as_str)).collect();
+    let description = (!both.is_empty()).then(|| both.join("\n"));
+    schema.extend(description.map(|description| ("description".into(), description.into())));
     schema
 }
 

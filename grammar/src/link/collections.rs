@@ -58,7 +58,7 @@ impl Linker {
                 return Ok(self.union(keys));
             }
             Node::Number(number) => {
-                let table = number_table(&number).map_err(|error| self.unsupported(error))?;
+                let table = number.table().map_err(|error| self.unsupported(error))?;
                 let pattern = Some(Pattern { table, source: PatternSource::Integer(number) });
                 Node::Text(Text { pattern, len: Count::ANY })
             }
@@ -116,8 +116,4 @@ impl Identity {
             _ => Self::Compound,
         }
     }
-}
-
-fn number_table(_: &crate::rules::Number) -> std::result::Result<crate::Table, &'static str> {
-    Err("integer keys need `Number::table`")
 }

@@ -1,8 +1,8 @@
 //! Links structs and enums.
 
-use super::{Linker, Result, choice, label};
+use super::{Linker, Result, choice, defaults, label};
 use crate::rules::{Count, Literal, Node, NodeId, Object, Property};
-use crate::shape::{Constraint, Enum, Field, Int, Missing, Shape, Struct, Tagging, Text, Variant};
+use crate::shape::{Constraint, Enum, Field, Missing, Shape, Struct, Tagging, Variant};
 
 /// An object being put together from a struct and those flattened into it.
 #[derive(Default)]
@@ -49,6 +49,7 @@ impl Linker {
                 self.buffered
                     .extend(members.properties[first..].iter().map(|added| (added.value, attribute)));
             }
+            Shape::Null => {}
             _ => unreachable!("the checks allow only structs to be merged"),
         }
         Ok(())
@@ -122,37 +123,8 @@ impl Linker {
         Ok(match field.missing {
             Missing::Fail => false,
             Missing::NoneOrFail => self.settle(|checker| checker.is_option(field.shape))?,
-            Missing::TypeDefault => default_is_valid(field.shape, true),
-            Missing::CustomDefault => default_is_valid(field.shape, false),
+            Missing::TypeDefault => defaults::type_default_is_valid(field.shape),
+            Missing::CustomDefault => defaults::any_value_is_valid(field.shape),
         })
     }
-}
-
-/// `is_plain` says that the default is the type's own: `None`, zero or empty.
-fn default_is_valid(shape: &Shape, is_plain: bool) -> bool {
-    let Shape::Constrained(inner, constraint) = shape else { return true };
-    let mut bare = *inner;
-    while let Shape::Constrained(inner, _) = bare {
-        bare = inner;
-    }
-    let holds_zero =
-        |range: Option<(Int, Int)>| range.is_some_and(|(min, max)| (min..=max).contains(&Int::ZERO));
-    let is_met = match (bare, constraint) {
-        (_, Constraint::Atomic) => true,
-        _ if !is_plain => false,
-        (Shape::Option(_), _) => true,
-        (Shape::Integer(_), Constraint::Range(range))
-        | (Shape::Text(Text::String | Text::Path) | Shape::List(_) | Shape::Map(_), Constraint::Len(range)) => {
-            holds_zero(range.integers(Int::ZERO, Int::ZERO))
-        }
-        (Shape::F32 | Shape::F64, Constraint::Range(range)) => {
-            let (min, max) = range.floats(matches!(bare, Shape::F32));
-            (min..=max).contains(&0.0)
-        }
-        (Shape::Text(Text::String | Text::Path), Constraint::Pattern(format)) => format.table.matches(b""),
-        (Shape::List(list), Constraint::Item(_)) => list.len.min == 0,
-        (Shape::Map(_), Constraint::Item(_) | Constraint::Key(_)) => true,
-        _ => false,
-    };
-    is_met && default_is_valid(inner, is_plain)
 }

@@ -48,14 +48,14 @@ impl fmt::Display for Fault {
 
 /// Checks that `constraint` suits `shape`.
 pub const fn constraint(shape: &'static Shape, constraint: &Constraint) -> Option<Fault> {
-    let mut checker = Checker::new(&[]);
+    let mut checker = Checker::for_rustc();
     let fault = checker.constraint(shape, constraint);
     checker.verdict(fault)
 }
 
 /// Checks a flattened field of a derived struct, or of one of a derived enum's variants.
 pub const fn flattened(derived: &'static Shape, variant: Option<usize>, field: usize) -> Option<Fault> {
-    let mut checker = Checker::new(&[]);
+    let mut checker = Checker::for_rustc();
     let owner = match variant {
         Some(variant) => checker.expect_enum(derived).variants[variant].payload.unwrap(),
         None => derived,
@@ -67,12 +67,12 @@ pub const fn flattened(derived: &'static Shape, variant: Option<usize>, field: u
 
 /// Checks a variant of a derived enum against its tag, and against the variants before it.
 pub const fn variant(derived: &'static Shape, index: usize) -> Option<Fault> {
-    let mut checker = Checker::new(&[]);
+    let mut checker = Checker::for_rustc();
     let variants = checker.expect_enum(derived).variants;
     let mut fault = checker.tagged(&variants[index]);
     let mut earlier = 0;
     while earlier < index && fault.is_none() {
-        checker = Checker::new(&[]);
+        checker = Checker::for_rustc();
         fault = checker.ambiguous(&variants[earlier], &variants[index]);
         fault = checker.verdict(fault);
         earlier += 1;
@@ -85,15 +85,22 @@ pub(crate) struct Checker<'a> {
     targets: &'a [&'static Shape],
     /// The first link that had no target. The check's result then means nothing.
     pub(crate) unfollowed: Option<fn() -> &'static Shape>,
+    /// How many more forms may be compared. Once it is zero, the check's result means nothing.
+    fuel: u64,
 }
 
 impl<'a> Checker<'a> {
     pub(crate) const fn new(targets: &'a [&'static Shape]) -> Self {
-        Self { targets, unfollowed: None }
+        Self { targets, unfollowed: None, fuel: u64::MAX }
+    }
+
+    /// Const evaluation is slow, so a large comparison is left to the linker.
+    const fn for_rustc() -> Self {
+        Self { fuel: 500, ..Self::new(&[]) }
     }
 
     const fn verdict(&self, fault: Option<Fault>) -> Option<Fault> {
-        if self.unfollowed.is_some() { None } else { fault }
+        if self.unfollowed.is_some() || self.fuel == 0 { None } else { fault }
     }
 
     /// What `shape` stands for, if it is only a name, a constraint or a link.

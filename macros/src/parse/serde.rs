@@ -29,11 +29,10 @@ pub(super) fn body(input: &DeriveInput, wire: Option<Type>, errors: &mut Errors)
     }
     let from = container.attrs.type_from();
     if let Some(ty) = wire.as_ref().or(from) {
-        for field in container.data.all_fields() {
-            reader.refuse_options(
-                &field.original.attrs,
-                "the JSON is that of another type: move it up to the type",
-            );
+        let variants = if let ast::Data::Enum(variants) = &container.data { &variants[..] } else { &[] };
+        let fields = container.data.all_fields().map(|field| &field.original.attrs);
+        for attributes in variants.iter().map(|variant| &variant.original.attrs).chain(fields) {
+            reader.refuse_options(attributes, "the JSON is that of another type: move it up to the type");
         }
         return Body::Converted { wire: Box::new(ty.clone()), by_serde: wire.is_none() };
     }
@@ -131,7 +130,9 @@ impl Reader<'_> {
             let fields = self.fields(variant.style, &variant.fields, inherited);
             let mut doc = doc(attributes);
             add_unnamed_docs(&mut doc, &fields);
+            let is_emptied = matches!(variant.style, ast::Style::Newtype) && fields.list.is_empty();
             list.push(Variant {
+                null_content: is_emptied && matches!(tagging, Tagging::Adjacent { .. }),
                 ident: variant.ident.clone(),
                 names,
                 tagging,

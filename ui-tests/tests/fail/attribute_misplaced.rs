@@ -3,7 +3,7 @@ use serde::Deserialize;
 
 #[derive(Deserialize, Structured)]
 struct Order {
-    #[structured(crate = sconce)]
+    #[structured(crate = sconce, partial = Draft)]
     name: String,
     #[structured(item(as = String))]
     tags: Vec<String>,

@@ -58,6 +58,15 @@ pub struct Point(pub u8, pub Unit);
 #[derive(Debug, Deserialize, Structured)]
 pub struct Unit;
 
+/// A type that is going away.
+#[deprecated]
+#[derive(Debug, Deserialize, Structured)]
+pub struct Old {
+    /// A count.
+    #[structured(range = 1..)]
+    pub count: u8,
+}
+
 /// An enum.
 #[derive(Debug, Deserialize, Structured)]
 #[serde(tag = "type")]

@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::{Checker, Fault, contains};
-use crate::shape::{Field, Struct, Tagging, Variant};
+use crate::shape::{Field, Shape, Struct, Tagging, Variant};
 
 impl Checker<'_> {
     pub(crate) const fn flattened(&mut self, owner: &'static Struct, index: usize) -> Option<Fault> {
@@ -28,11 +28,15 @@ impl Checker<'_> {
 
     pub(crate) const fn tagged(&mut self, variant: &'static Variant) -> Option<Fault> {
         let (Tagging::Internal(tag), Some(payload)) = (variant.tagging, variant.payload) else { return None };
-        let Some(payload) = self.as_struct(payload) else {
+        let payload = self.innermost(payload);
+        if matches!(payload, Shape::Null) {
+            return None;
+        }
+        let Shape::Struct(payload) = payload else {
             return Fault::new([
                 "the tag `",
                 tag,
-                "` can only be put into a struct with named fields: \
+                "` can only be put into a struct with named fields or none: \
                  name this variant's field, or add `content = \"..\"` beside `tag`",
             ]);
         };

@@ -54,6 +54,10 @@ impl Checker<'_> {
 
     /// Whether serde may read, as `earlier`, some JSON that is generated for `later`.
     const fn captures(&mut self, earlier: Form, later: Form, mut place: Place) -> bool {
+        if self.fuel == 0 {
+            return true;
+        }
+        self.fuel -= 1;
         if let Some(later) = self.unwrapped(later) {
             return self.captures(earlier, later, place);
         }
