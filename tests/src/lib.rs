@@ -3,7 +3,11 @@
 #[cfg(test)]
 mod clipping;
 #[cfg(test)]
+mod derive;
+#[cfg(test)]
 mod partial;
+#[cfg(test)]
+mod properties;
 #[cfg(all(test, feature = "models"))]
 mod real_model;
 #[cfg(test)]
@@ -12,6 +16,12 @@ mod requests;
 mod streams;
 #[cfg(test)]
 mod stubborn_models;
+#[cfg(test)]
+mod types;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/derive.md")]
+struct DerivePage;
 
 #[cfg(all(doctest, feature = "models"))]
 #[doc = include_str!("../../docs/requests.md")]
