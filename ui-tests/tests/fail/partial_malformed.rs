@@ -1,13 +1,6 @@
 use sconce::Structured;
 use serde::Deserialize;
 
-struct OrderPartial;
-
-#[derive(Deserialize, Structured)]
-struct Order {
-    count: u8,
-}
-
 #[derive(Deserialize, Structured)]
 #[structured(partial = 5)]
 struct Line {
