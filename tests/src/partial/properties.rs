@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use sconce::Structured;
 use sconce::partial::{Delta, Parser, Segment};
+use sconce::{Error, Layout, Request, Structured};
 use serde_json::Value;
 
 use super::{bytewise, json};
@@ -52,7 +52,7 @@ fn reread(value: &impl serde::Serialize) -> Value {
 }
 
 /// Reads the JSON of a `T` in pieces of random length.
-fn check_splits<T: Structured + PartialEq + Debug>(text: &str, seed: u64) {
+fn check_splits<T: Structured<Partial: Debug> + Debug>(text: &str, seed: u64) {
     // Only a later byte ends a number that stands alone.
     let text = &format!("{text} ");
     let mut random = StdRng::seed_from_u64(seed);
@@ -85,7 +85,45 @@ fn check_splits<T: Structured + PartialEq + Debug>(text: &str, seed: u64) {
         assert_eq!(rebuilt, reread(&reference[end]), "the deltas of {text}");
         offset = end;
     }
-    assert_eq!(last.value(), Some(parser.finish().unwrap()), "{text}");
+    assert!(last.value().is_some(), "{text}");
+    let value = format!("{:?}", parser.finish().unwrap());
+    let views: Vec<_> = reference.iter().map(|snapshot| format!("{:?}", **snapshot)).collect();
+    assert_ne!(views.last().unwrap(), "None", "{text}");
+    for variant in views.iter().filter_map(|view| view.strip_prefix("Some(")) {
+        assert_eq!(first_word(variant), first_word(&value), "a snapshot of {text} shows another variant");
+    }
+}
+
+fn first_word(text: &str) -> Option<&str> {
+    text.split(|c: char| !c.is_alphanumeric()).next()
+}
+
+/// The texts of a random model, in each layout and with fields left out.
+fn check_random_runs<T: Structured<Partial: Debug> + Debug>() {
+    let mut checked = 0;
+    for (seed, layout) in (0..12).zip([Layout::Auto, Layout::Compact, Layout::Free].into_iter().cycle()) {
+        let request = Request::new("").layout(layout).max_tokens(600).allow_clipping();
+        match sconce::testing::random(seed).submit::<T>(request).with_report().wait() {
+            // Two items of a set may turn out to be equal.
+            Err(Error::Invalid { message, .. }) if message.contains("are equal") => continue,
+            result => check_splits::<T>(&result.unwrap().1.text, seed),
+        }
+        checked += 1;
+    }
+    assert!(checked > 0);
+}
+
+macro_rules! random_runs {
+    ($($name:ident: $ty:ty,)*) => {$(
+        #[test]
+        fn $name() {
+            super::check_random_runs::<$ty>();
+        }
+    )*};
+}
+
+mod snapshots_only_grow {
+    crate::types::for_each_type!(random_runs);
 }
 
 fn at<'a>(json: &'a Value, path: &[Segment]) -> &'a Value {

@@ -61,6 +61,18 @@ fn each_field_tells_how_far_it_has_come() {
 }
 
 #[test]
+fn a_slot_does_not_hide_fields_named_like_its_own_members() {
+    #[derive(Debug, PartialEq, Deserialize, Structured)]
+    struct Clash {
+        cursor: u8,
+        state: u8,
+        value: u8,
+    }
+    let clash = after::<Clash>(r#"{"cursor": 1, "state": 2, "value": 3}"#);
+    assert_eq!([*clash.cursor, *clash.state, *clash.value], [Some(1), Some(2), Some(3)]);
+}
+
+#[test]
 fn scalars_appear_only_when_decided() {
     assert!(after::<Post>(r#"{"readCount": 12"#).read_count.is_pending());
     assert_eq!(*after::<Post>(r#"{"readCount": 12,"#).read_count, Some(12));
