@@ -119,6 +119,10 @@ impl Lexer {
         self.len.max.is_none() && self.automaton.is_elastic()
     }
 
+    pub(crate) fn takes_any_text(&self) -> bool {
+        self.len == Count::ANY && Arc::ptr_eq(&self.automaton, Automaton::any_text())
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         let shortest = || self.shortest(Table::START, 0);
         self.len != Count::ANY

@@ -8,8 +8,6 @@ mod hoist;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-
 use regex_automata::dfa::{Automaton, StartKind, dense};
 use regex_automata::nfa::thompson::{self, WhichCaptures};
 use regex_automata::util::start;
@@ -17,6 +15,7 @@ use regex_automata::{Anchored, MatchKind};
 use regex_syntax::ast::{self, Ast, ClassBracketed, ClassPerl, ClassPerlKind, ClassSet, ClassSetItem};
 use regex_syntax::hir::Hir;
 use regex_syntax::hir::translate::Translator;
+use rustc_hash::FxHashMap;
 
 use crate::{Table, TableError};
 #[cfg(feature = "matcher")]
@@ -153,7 +152,7 @@ pub(crate) fn with_merged_classes(fine: &Table, max_bytes: usize) -> Result<Tabl
 
 fn merged_classes(table: &Table) -> [u8; 256] {
     let (classes, ..) = table.parts();
-    let mut columns = HashMap::new();
+    let mut columns = FxHashMap::default();
     let mut merged = [0; 256];
     for byte in 0..256 {
         merged[byte] = if byte > 0 && classes[byte] == classes[byte - 1] {

@@ -14,6 +14,9 @@ use crate::Table;
 /// The deepest nesting of arrays and objects. serde_json refuses anything deeper.
 pub const MAX_DEPTH: usize = 127;
 
+/// The name of the rule of any JSON value.
+pub(crate) const ANY_NAME: &str = "Json";
+
 /// A name or description: static for derived types.
 pub type Label = Cow<'static, str>;
 
@@ -54,7 +57,7 @@ impl Rules {
             Node::Object(Object { properties: Vec::new(), entries, len: Count::ANY }),
         ];
         self[any].node = Node::Union([key].into_iter().chain(others.map(|node| self.add(node))).collect());
-        self[any].name = Some("Json".into());
+        self[any].name = Some(ANY_NAME.into());
         any
     }
 
@@ -300,6 +303,9 @@ pub struct Array {
 }
 
 /// An object: declared properties in their order, then any other entries.
+///
+/// An optional property that was skipped may still come among those entries, if its key would pass for one of
+/// theirs and it is among the first 64.
 #[derive(Clone, Debug)]
 pub struct Object {
     /// The declared properties, with distinct keys.

@@ -3,8 +3,9 @@
 //! Every state of a table can reach acceptance, so following it never leads to a dead end.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
 
 /// A state of a [`Table`].
 pub type State = u16;
@@ -74,7 +75,7 @@ impl Table {
         }
         let max_states = (max_bytes / (2 * samples.len())).min(usize::from(DEAD));
         let mut states = vec![start.clone()];
-        let mut numbers = HashMap::from([(start, Self::START)]);
+        let mut numbers = FxHashMap::from_iter([(start, Self::START)]);
         let (mut edges, mut accepting) = (Vec::new(), Vec::new());
         while let Some(state) = states.get(accepting.len()).cloned() {
             accepting.push(accepts(&state));

@@ -1,10 +1,13 @@
 //! Writes a grammar as a TypeScript-like type, which models follow as well as a schema in far fewer tokens.
 
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::Definitions;
 use crate::Grammar;
-use crate::rules::{Array, Count, Label, Node, NodeId, Number, Object, PatternSource, Rules, Text};
+use crate::rules::{
+    ANY_NAME, Array, Count, Entries, Label, Node, NodeId, Number, Object, PatternSource, Rules, Text,
+};
 
 impl Grammar {
     /// The text that shows the grammar to a model: a TypeScript-like type, with docs and constraints as comments.
@@ -12,7 +15,7 @@ impl Grammar {
     /// A regex or a Lark grammar is shown as written, and a choice as one option a line, up to 4 KiB.
     pub fn describe(&self) -> String {
         let Some((rules, root)) = self.rules() else { return super::text::describe(self.source()) };
-        let writer = Writer { rules, definitions: Definitions::find(rules, root) };
+        let writer = Writer { rules, definitions: Definitions::find(rules, root, shown_parts) };
         let names = &writer.definitions.names;
         let defined = writer.definitions.nodes.iter().rev().filter(|&&node| node != root);
         let entries = defined.chain([&root]).map(|node| {
@@ -33,7 +36,7 @@ struct Written {
     notes: Vec<String>,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Alternative {
     text: String,
     docs: Vec<Label>,
@@ -82,7 +85,9 @@ impl Writer<'_> {
     fn body(&self, node: NodeId) -> Written {
         let mut written = match &self.rules[node].node {
             Node::Choice(options) => match &options[..] {
-                [a, b] if a.value.is_boolean() && b.value.is_boolean() => Written::plain("boolean"),
+                [a, b] if a.value.is_boolean() && b.value.is_boolean() && a.value != b.value => {
+                    Written::plain("boolean")
+                }
                 _ => {
                     let options = options.iter();
                     let options = options.map(|o| Alternative {
@@ -93,9 +98,9 @@ impl Writer<'_> {
                 }
             },
             Node::Text(text) => Written::plain("string").noting(text_notes(text)),
-            Node::Number(number) => {
-                Written::plain(if number.integer { "integer" } else { "number" }).noting(range(number))
-            }
+            Node::Number(number) => Written::plain(if number.integer { "integer" } else { "number" })
+                .noting(range(number))
+                .noting(multiples(number)),
             Node::Array(array) => self.array(array),
             Node::Object(object) => self.object(object),
             Node::Checked(inner, _) => self.written(*inner),
@@ -109,14 +114,14 @@ impl Writer<'_> {
         let members: Vec<Written> = members.iter().map(|&member| self.written(member)).collect();
         // What is said of `T` holds for `Option<T>` as a whole.
         let is_one_type = members.iter().filter(|&member| *member != Written::plain("null")).count() == 1;
-        let (mut union, mut notes) = (Written::default(), Vec::new());
+        let (mut union, mut notes, mut known) = (Written::default(), Vec::new(), FxHashSet::default());
         for mut member in members {
             match member.options.first_mut() {
                 Some(first) if !is_one_type => drop(first.docs.splice(0..0, member.docs)),
                 _ => union.docs.append(&mut member.docs),
             }
             notes.extend((!member.notes.is_empty()).then(|| member.notes.join("; ")));
-            member.options.retain(|option| !union.options.contains(option));
+            member.options.retain(|option| known.insert(option.clone()));
             union.options.append(&mut member.options);
         }
         union.noting((!notes.is_empty()).then(|| notes.join(", or ")))
@@ -149,13 +154,15 @@ impl Writer<'_> {
     }
 
     fn object(&self, object: &Object) -> Written {
-        let properties = object.properties.iter().map(|property| {
-            let mut value = self.written(property.value);
-            value.docs.splice(0..0, property.doc.clone());
-            let optional = if property.required { "" } else { "?" };
-            value.entry(&format!("{}{optional}: ", Value::from(&*property.key)), ",")
-        });
-        let entries = object.entries.iter().map(|entries| {
+        let possible = |value| !matches!(&self.rules[value].node, Node::Union(members) if members.is_empty());
+        let properties =
+            object.properties.iter().filter(|property| possible(property.value)).map(|property| {
+                let mut value = self.written(property.value);
+                value.docs.splice(0..0, property.doc.clone());
+                let optional = if property.required { "" } else { "?" };
+                value.entry(&format!("{}{optional}: ", Value::from(&*property.key)), ",")
+            });
+        let entries = shown_entries(self.rules, object).iter().map(|entries| {
             let (key, mut value) = (self.written(entries.key), self.written(entries.value));
             value.notes.extend((!key.notes.is_empty()).then(|| format!("key: {}", key.notes.join(", "))));
             value.entry(&format!("[key: {}]: ", key.text()), ",")
@@ -163,6 +170,22 @@ impl Writer<'_> {
         let len = counted(object.len, "entries");
         Written::plain(block("{", properties.chain(entries), "}")).noting(len)
     }
+}
+
+/// JSON Schema lets an object have any other entries unless it says not to. Showing those would invite them.
+fn shown_entries<'a>(rules: &Rules, object: &'a Object) -> &'a [Entries] {
+    let is_implied = |entries: &Entries| {
+        matches!(rules[entries.key].node, Node::Text(Text { pattern: None, len: Count::ANY }))
+            && rules[entries.value].name.as_deref() == Some(ANY_NAME)
+            && object.len.min == 0
+    };
+    if !object.properties.is_empty() && object.entries.iter().all(is_implied) { &[] } else { &object.entries }
+}
+
+fn shown_parts(rules: &Rules, node: NodeId) -> Vec<NodeId> {
+    let Node::Object(object) = &rules[node].node else { return rules[node].node.children().collect() };
+    let entries = shown_entries(rules, object).iter().flat_map(|entries| [entries.key, entries.value]);
+    object.properties.iter().map(|property| property.value).chain(entries).collect()
 }
 
 fn text_notes(text: &Text) -> impl Iterator<Item = String> {
@@ -180,12 +203,17 @@ fn text_notes(text: &Text) -> impl Iterator<Item = String> {
 }
 
 fn range(number: &Number) -> Option<String> {
-    match number.declared {
-        (true, true) => Some(format!("{} to {}", number.min, number.max)),
-        (true, false) => Some(format!("at least {}", number.min)),
-        (false, true) => Some(format!("at most {}", number.max)),
-        (false, false) => None,
+    if (number.declared, number.exclusive) == ((true, true), (false, false)) {
+        return Some(format!("{} to {}", number.min, number.max));
     }
+    let min = format!("{} {}", if number.exclusive.0 { "more than" } else { "at least" }, number.min);
+    let max = format!("{} {}", if number.exclusive.1 { "less than" } else { "at most" }, number.max);
+    let ends = [number.declared.0.then_some(min), number.declared.1.then_some(max)];
+    ends.into_iter().flatten().reduce(|min, max| format!("{min} and {max}"))
+}
+
+fn multiples(number: &Number) -> impl Iterator<Item = String> {
+    number.multiples.iter().map(|m| format!("{} multiple of {}", if m.holds { "a" } else { "not a" }, m.of))
 }
 
 fn counted(count: Count, things: &str) -> Option<String> {

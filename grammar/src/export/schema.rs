@@ -21,7 +21,8 @@ impl Grammar {
             return given;
         }
         let Some((rules, root)) = self.rules() else { return super::text::schema(self.source()).into() };
-        let writer = Writer { rules, definitions: Definitions::find(rules, root), root };
+        let definitions = Definitions::find(rules, root, |rules, node| rules[node].node.children().collect());
+        let writer = Writer { rules, definitions, root };
         let mut schema = keywords([("$schema", json!("https://json-schema.org/draft/2020-12/schema"))]);
         schema.extend(rules[root].name.as_ref().map(|name| ("title".into(), json!(name))));
         schema.extend(writer.body(root));
@@ -135,9 +136,10 @@ fn string(text: &Text) -> Schema {
 
 fn number(range: &Number) -> Schema {
     let mut schema = keywords([("type", json!(if range.integer { "integer" } else { "number" }))]);
-    for (keyword, bound, declared) in
-        [("minimum", &range.min, range.declared.0), ("maximum", &range.max, range.declared.1)]
-    {
+    for (keyword, bound, declared) in [
+        (if range.exclusive.0 { "exclusiveMinimum" } else { "minimum" }, &range.min, range.declared.0),
+        (if range.exclusive.1 { "exclusiveMaximum" } else { "maximum" }, &range.max, range.declared.1),
+    ] {
         if let (true, Ok(bound)) = (declared || range.integer, serde_json::from_str(bound)) {
             schema.insert(keyword.into(), bound);
         }

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::program::{ArrayOp, ENDLESS, Extra, Member, ObjectOp, Op, OpId, Program, Slot, SlotId};
+use super::program::{
+    ArrayOp, ENDLESS, Extra, Member, ObjectOp, Op, OpId, Program, Slot, SlotId, member_bit,
+};
 use crate::TableError;
 use crate::byte_set::ByteSet;
 use crate::lexer::{Automaton, Lexer, MinimumTooLong, Spelling, Words};
@@ -244,10 +246,17 @@ impl Compiler<'_> {
             let capacity = self.distinct(node, key, len.min.saturating_sub(required), &keys)?;
             extras.push(Extra { key, value, capacity });
         }
+        let mut late = 0;
+        for ((place, _), key) in
+            keys.candidates(keys.all()).zip(keys.spellings()).filter(|_| !extras.is_empty())
+        {
+            let is_like_extra = || extras.iter().any(|extra| self.program.has_scalar(extra.key, key));
+            late |= if !members[place as usize].required && is_like_extra() { member_bit(place) } else { 0 };
+        }
         let available = extras.iter().fold(declared, |sum, extra| sum.saturating_add(extra.capacity));
         Ok(match shortfall(len, required, available, "keys") {
             Some(reason) => self.nothing(node, reason),
-            None => Op::Object(ObjectOp { keys, members, extras, len }),
+            None => Op::Object(ObjectOp { keys, members, extras, len, late }),
         })
     }
 

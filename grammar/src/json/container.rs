@@ -1,9 +1,37 @@
 //! What a container allows next. Each answer leaves a way to close it within its bounds and the depth limit.
 
-use super::program::{Extra, ObjectOp, Op, Program};
+use super::program::{Extra, ObjectOp, Op, Program, member_bit};
 use super::thread::Frame;
 use crate::byte_set::ByteSet;
 use crate::lexer::Narrowed;
+
+impl ObjectOp {
+    #[inline]
+    fn takes_late_keys(&self, frame: &Frame) -> bool {
+        frame.skipped != 0
+            && self.required_from(frame.next) == 0
+            && self.len.max.is_none_or(|max| frame.count < max)
+    }
+
+    /// `frame` with the members before `place` skipped, but for those already written.
+    #[inline]
+    pub(super) fn skipping_to(&self, frame: &Frame, place: u32) -> Frame {
+        let next = frame.next.max(place);
+        let passed = member_bit(next).wrapping_sub(member_bit(frame.next));
+        Frame { next, skipped: frame.skipped | (passed & self.late), ..*frame }
+    }
+
+    /// `frame` after the key of the member at `place`.
+    #[inline]
+    pub(super) fn after_key(&self, frame: &Frame, place: u32) -> Frame {
+        let frame = self.skipping_to(frame, place + 1);
+        Frame {
+            skipped: frame.skipped & !member_bit(place),
+            value: self.members[place as usize].value,
+            ..frame
+        }
+    }
+}
 
 impl Program {
     #[inline]
@@ -32,6 +60,9 @@ impl Program {
     /// A range of the sorted keys that holds every declared key that may come next.
     #[inline]
     pub(super) fn next_keys(object: &ObjectOp, frame: &Frame) -> Option<Narrowed> {
+        if object.takes_late_keys(frame) {
+            return Some(object.keys.all());
+        }
         let next = object.members.get(frame.next as usize)?;
         Some(if next.last_reachable == frame.next { Narrowed::only(next.rank) } else { object.keys.all() })
     }
@@ -39,13 +70,19 @@ impl Program {
     pub(super) fn allows_some_member(&self, object: &ObjectOp, frame: &Frame) -> bool {
         let last = object.members.get(frame.next as usize).map(|next| next.last_reachable);
         last.is_some_and(|last| (frame.next..=last).any(|place| self.allows_member(object, frame, place)))
+            || (object.takes_late_keys(frame)
+                && (0..frame.next.min(u64::BITS)).any(|place| self.allows_member(object, frame, place)))
     }
 
     #[inline]
     pub(super) fn allows_member(&self, object: &ObjectOp, frame: &Frame, place: u32) -> bool {
         let count = frame.count + 1;
-        place >= frame.next
-            && place <= object.members[frame.next as usize].last_reachable
+        if place < frame.next {
+            return frame.skipped & member_bit(place) != 0
+                && object.takes_late_keys(frame)
+                && self.fits(object.members[place as usize].value, frame.depth);
+        }
+        place <= object.members[frame.next as usize].last_reachable
             && self.fits(object.members[place as usize].value, frame.depth)
             && object.len.max.is_none_or(|max| count + object.required_from(place + 1) <= max)
             && (count >= object.len.min

@@ -94,6 +94,6 @@ impl KeyWriter<'_> {
             _ if horizon < len.min && declared == 0 => FAR_BELOW_MINIMUM,
             count => count,
         };
-        (frame.op, frame.next, frame.value, count).hash(self);
+        (frame.op, frame.next, frame.skipped, frame.value, count).hash(self);
     }
 }

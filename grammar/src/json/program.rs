@@ -63,6 +63,9 @@ pub(super) struct ObjectOp {
     pub(super) extras: Vec<Extra>,
     /// Counts declared and other entries together.
     pub(super) len: Count,
+    /// A bit for each optional member whose key is also spelled like an undeclared one. Once skipped, it may come
+    /// wherever those may. Otherwise a model could write all of its key but the closing quote, and would mangle it.
+    pub(super) late: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -130,6 +133,12 @@ impl ArrayOp {
         let slot = self.prefix.get(count as usize).copied().or(self.rest);
         slot.filter(|_| self.len.max.is_none_or(|max| count < max))
     }
+}
+
+/// The bit of the member at `place`. Only the first 64 have one.
+#[inline]
+pub(super) fn member_bit(place: u32) -> u64 {
+    1_u64.checked_shl(place).unwrap_or(0)
 }
 
 impl ObjectOp {

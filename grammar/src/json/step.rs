@@ -20,7 +20,8 @@ pub(super) struct Stepper<'a> {
 
 impl Program {
     pub(super) fn start(&self, layout: Layout) -> Thread {
-        let frame = Frame { op: OpId(0), depth: 0, opened: 0, count: 0, next: 0, value: self.root };
+        let frame =
+            Frame { op: OpId(0), depth: 0, opened: 0, count: 0, next: 0, skipped: 0, value: self.root };
         Thread { frame, at: At::Gap { expect: Expect::Value, spaces: 0 }, layout, parents: NO_LINK }
     }
 
@@ -63,8 +64,7 @@ impl Program {
         let mut frame = thread.frame;
         match (role, &self[frame.op], scalar.progress) {
             (Role::DeclaredKey, Op::Object(object), Progress::Words(range)) => {
-                let place = object.keys.finished(range).unwrap_or_default();
-                (frame.next, frame.value) = (place + 1, object.members[place as usize].value);
+                frame = object.after_key(&frame, object.keys.finished(range).unwrap_or_default());
             }
             (Role::Unique { is_key: true, .. }, ..) => {}
             _ => return thread.resuming(frame.after_value()),
@@ -230,7 +230,10 @@ impl Stepper<'_> {
                     self.step_scalar(thread, key, Role::DeclaredKey, byte, out);
                 }
                 for extra in program.next_extras(object, frame) {
-                    let frame = Frame { next: object.members.len() as u32, value: extra.value, ..*frame };
+                    let frame = Frame {
+                        value: extra.value,
+                        ..object.skipping_to(frame, object.members.len() as u32)
+                    };
                     self.begin_value(&Thread { frame, ..*thread }, extra.key, unique(true), byte, out);
                 }
             }
@@ -261,8 +264,15 @@ impl Stepper<'_> {
         let parents = self.links.len() as u32;
         self.links.push(Link { frame: thread.frame.after_value(), parents: thread.parents, or: NO_LINK });
         let opened = self.history.as_ref().map_or(0, |history| history.text.len() as u32);
-        let frame =
-            Frame { op, depth: thread.frame.depth + 1, opened, count: 0, next: 0, value: SlotId::default() };
+        let frame = Frame {
+            op,
+            depth: thread.frame.depth + 1,
+            opened,
+            count: 0,
+            next: 0,
+            skipped: 0,
+            value: SlotId::default(),
+        };
         Thread { frame, parents, ..thread.expecting(Expect::First) }
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct Frame {
     pub(super) count: u32,
     /// The first declared member that is neither written nor skipped.
     pub(super) next: u32,
+    /// A bit for each skipped member that may still be written: see [`ObjectOp::late`](super::program::ObjectOp).
+    pub(super) skipped: u64,
     /// Between a key and the end of its value, the slot of that value.
     pub(super) value: SlotId,
 }

@@ -8,7 +8,7 @@ use std::ops::{Bound, Range};
 use rustc_hash::FxHashMap;
 
 use super::program::{Program, SlotId};
-use super::scalar::Scalar;
+use super::scalar::{Scalar, View};
 use crate::byte_set::ByteSet;
 use crate::lexer::Words;
 
@@ -103,18 +103,22 @@ impl Program {
         false
     }
 
+    /// Whether `spelling`, a string in its one spelling, is a value of `slot`.
+    pub(super) fn has_scalar(&self, slot: SlotId, spelling: &[u8]) -> bool {
+        self.alternatives(slot).iter().filter_map(|&op| self.begin(op)).any(|begun| {
+            let read = || spelling.iter().try_fold(begun, |at, &byte| self.step_scalar(at, byte));
+            matches!(self.view(begun), View::Lexer(lexer, _) if lexer.takes_any_text())
+                || read().is_some_and(|end| self.view(end).may_end())
+        })
+    }
+
     /// How many scalars of `slot` are not in `except`, counted no further than `wanted`.
     pub(super) fn count_distinct(&self, slot: SlotId, wanted: u32, except: &Words) -> u32 {
         if wanted == 0 {
             return 0;
         }
         let begun: Vec<Scalar> = self.alternatives(slot).iter().filter_map(|&op| self.begin(op)).collect();
-        let is_value = |spelling: &&[u8]| {
-            let read =
-                |&scalar: &Scalar| spelling.iter().try_fold(scalar, |at, &byte| self.step_scalar(at, byte));
-            begun.iter().filter_map(read).any(|end| self.view(end).may_end())
-        };
-        let excepted = except.spellings().filter(is_value).count();
+        let excepted = except.spellings().filter(|spelling| self.has_scalar(slot, spelling)).count();
         let enough = wanted as usize + excepted;
         // Each distinct prefix of one length leads to a distinct value.
         let (mut finished, mut prefixes) = (0, vec![begun]);

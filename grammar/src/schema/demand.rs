@@ -35,6 +35,9 @@ pub(super) struct Term<'a> {
 }
 
 impl<'a> Term<'a> {
+    pub(super) const TRUE: Self = Self { part: Part(&Value::Bool(true)), is_constant: false, holds: true };
+    pub(super) const FALSE: Self = Self { holds: false, ..Self::TRUE };
+
     pub(super) fn valid(schema: &'a Value) -> Self {
         Self { part: Part(schema), is_constant: false, holds: true }
     }

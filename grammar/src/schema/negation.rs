@@ -20,6 +20,8 @@ use crate::rules::Count;
 const MAX_SEARCH_DEPTH: u32 = 4;
 /// With more branches than this, a `oneOf` is first sorted by its tags.
 const FEW_BRANCHES: usize = 8;
+/// A case that splits into more parts than this fails a schema only by lacking a required key, where it can.
+const FEW_PARTS: usize = 32;
 const AT_LEAST_ONE: Count = Count { min: 1, max: None };
 
 /// The constant that a schema demands of its value, or of the value under one key.
@@ -63,18 +65,39 @@ impl<'a> Solver<'a> {
         Ok(None)
     }
 
-    /// The same values as cases that deny nothing.
-    pub(super) fn settle(&mut self, mut open: Cases<'a>) -> Lowered<'a, Cases<'a>> {
+    /// The values of `cases`, as cases that deny nothing.
+    pub(super) fn settle(&mut self, cases: Cases<'a>) -> Lowered<'a, Cases<'a>> {
         let mut settled = Vec::new();
-        open.reverse();
+        for case in cases {
+            let Some(&Term { part: Part(at), .. }) = case.denied.first() else {
+                settled.push(case);
+                continue;
+            };
+            let copy = self.copy(&case, at)?;
+            let mut parts = self.split(copy, false)?;
+            if parts.is_none() {
+                parts = self.split(case, true)?;
+            }
+            settled.extend(parts.into_iter().flatten());
+            within_limit(settled.len(), at)?;
+        }
+        Ok(settled)
+    }
+
+    /// Gives up past [`FEW_PARTS`], unless it `is_frugal` with the ways to fail.
+    fn split(&mut self, case: Case<'a>, is_frugal: bool) -> Lowered<'a, Option<Cases<'a>>> {
+        let (mut open, mut settled) = (vec![case], Vec::new());
         while let Some(mut case) = open.pop() {
+            if settled.len() > FEW_PARTS && !is_frugal {
+                return Ok(None);
+            }
             let Some(denied) = case.denied.pop() else {
                 settled.extend(self.witnessed(case)?);
                 continue;
             };
             let (Part(at), shared) = (denied.part, self.shared_types(&case, denied)?);
             if shared != Types::NONE {
-                let failures = self.failures(&Case { types: shared, ..case.clone() }, denied)?;
+                let failures = self.failures(&Case { types: shared, ..case.clone() }, denied, is_frugal)?;
                 for mut failure in failures.into_iter().rev() {
                     failure.types = self.live_types(&mut failure)?;
                     open.extend((failure.types != Types::NONE).then_some(failure));
@@ -84,7 +107,7 @@ impl<'a> Solver<'a> {
             open.extend((case.types != Types::NONE).then_some(case));
             within_limit(open.len() + settled.len(), at)?;
         }
-        Ok(settled)
+        Ok(Some(settled))
     }
 
     /// Holds the type of every value of `case` that `term` is true of.
@@ -147,42 +170,57 @@ impl<'a> Solver<'a> {
     }
 
     /// The parts of `case` that `term` is false of.
-    fn failures(&mut self, case: &Case<'a>, term: Term<'a>) -> Lowered<'a, Cases<'a>> {
-        let mut ways = Ways { solver: self, case, at: term.part.0, found: Vec::new() };
+    fn failures(&mut self, case: &Case<'a>, term: Term<'a>, is_frugal: bool) -> Lowered<'a, Cases<'a>> {
+        let Part(part) = term.part;
+        let mut ways = Ways { solver: self, case, types: case.types, at: part, found: Vec::new() };
         if term.is_constant {
-            ways.differ_from(term.part.0)?;
-        } else {
-            for clause in ways.solver.read(term.part.0)?.into_iter().filter(|clause| !clause.is_foreign) {
-                ways.at = clause.at;
-                ways.fail(clause, term.part.0)?;
+            return ways.differ_from(part).map(|()| ways.found);
+        }
+        let mut clauses = ways.solver.read(part)?;
+        clauses.retain(|clause| !clause.is_foreign);
+        clauses.sort_by_key(|clause| !matches!(clause.keyword, Keyword::Required(_)));
+        for clause in clauses {
+            ways.at = clause.at;
+            ways.fail(clause, part)?;
+            if is_frugal && matches!(clause.keyword, Keyword::Required(_)) && !ways.found.is_empty() {
+                ways.types = ways.types & !Types::OBJECT;
             }
         }
         Ok(ways.found)
     }
 
-    /// `case` with each choice of the members that stand for its witnesses.
+    /// `case` with each choice of the entries that stand for its witnesses.
     fn witnessed(&mut self, mut case: Case<'a>) -> Lowered<'a, Cases<'a>> {
         let witnesses = std::mem::take(&mut case.objects.witnesses);
-        let mut cases = vec![case];
-        for witness in witnesses {
-            let at = witness.at;
-            let names = self.expand(witness.name)?;
-            self.gap.get_or_insert(at);
-            let mut chosen = Vec::new();
-            for case in &cases {
-                let keys = case.objects.members.iter().map(|member| member.key);
-                for key in
-                    keys.filter(|key| witness.keys.contains(key) && names.iter().any(|n| n.allows_text(key)))
-                {
-                    let mut case = self.copy(case, at)?;
+        // With each case, the witnesses that are left to its undeclared entries.
+        let mut choices = vec![(case, Vec::new())];
+        for witness in &witnesses {
+            let name = self.demands.and(Demand::ANYTHING, witness.name);
+            let names = self.expand(name)?;
+            let is_eligible =
+                |key: &&str| witness.keys.contains(key) && names.iter().any(|n| n.allows_text(key));
+            let options = names.iter().filter_map(Case::allowed_options).flatten();
+            let spelled_out: Vec<_> = options.filter_map(Value::as_str).collect();
+            self.gap.get_or_insert(witness.at);
+            for (case, mut left) in std::mem::take(&mut choices) {
+                let members = case.objects.members.iter().map(|member| member.key);
+                let unmentioned = spelled_out.iter().copied().filter(|key| case.objects.find(key).is_none());
+                for key in members.chain(unmentioned).filter(is_eligible) {
+                    let mut case = self.copy(&case, witness.at)?;
                     case.objects.require(&mut self.demands, key, Some(witness.value));
-                    chosen.extend((self.live_types(&mut case)? != Types::NONE).then_some(case));
+                    choices
+                        .extend((self.live_types(&mut case)? != Types::NONE).then(|| (case, left.clone())));
                 }
-                within_limit(chosen.len(), at)?;
+                left.push(witness);
+                choices.push((case, left));
+                within_limit(choices.len(), witness.at)?;
             }
-            cases = chosen;
         }
-        Ok(cases)
+        let fill = |(mut case, left): (Case<'a>, Vec<_>)| {
+            left.into_iter().for_each(|witness| case.objects.fill_with(&mut self.demands, witness));
+            case.trim().then_some(case)
+        };
+        Ok(choices.into_iter().filter_map(fill).collect())
     }
 }
 
@@ -190,6 +228,8 @@ impl<'a> Solver<'a> {
 struct Ways<'s, 'a> {
     solver: &'s mut Solver<'a>,
     case: &'s Case<'a>,
+    /// The types for which more ways are wanted.
+    types: Types,
     at: &'a Value,
     found: Cases<'a>,
 }
@@ -197,8 +237,8 @@ struct Ways<'s, 'a> {
 impl<'a> Ways<'_, 'a> {
     /// Adds the values of the case that have one of `types`, as `narrow` leaves them.
     fn add(&mut self, types: Types, narrow: impl FnOnce(&mut Case<'a>, &mut Solver<'a>)) -> Lowered<'a, ()> {
-        if self.case.types.meets(types) {
-            let mut case = Case { types: self.case.types & types, ..self.solver.copy(self.case, self.at)? };
+        if self.types.meets(types) {
+            let mut case = Case { types: self.types & types, ..self.solver.copy(self.case, self.at)? };
             narrow(&mut case, self.solver);
             self.found.extend(case.trim().then_some(case));
         }
@@ -285,14 +325,18 @@ impl<'a> Ways<'_, 'a> {
             Keyword::PatternProperties(_) | Keyword::AdditionalProperties(_) => {
                 self.solver.key_rules(clause, schema)?.into_iter().try_for_each(|rule| {
                     let witness =
-                        Witness { keys: rule.keys, name: Demand::ANYTHING, value: rule.term.negated(), at };
+                        Witness { keys: rule.keys, name: Term::TRUE, value: rule.term.negated(), at };
                     self.add(Types::OBJECT, |case, _| case.objects.witnesses.push(witness))
                 })
             }
-            Keyword::PropertyNames(name) => self.add(Types::OBJECT, |case, solver| {
-                let name = solver.demands.and(Demand::ANYTHING, Term::invalid(name));
-                let (keys, value) = (Rc::new(Keys::Matching(Strings::ANY)), Term::valid(&Value::Bool(true)));
-                case.objects.witnesses.push(Witness { keys, name, value, at });
+            Keyword::PropertyNames(name) => self.add(Types::OBJECT, |case, _| {
+                let keys = Rc::new(Keys::Matching(Strings::ANY));
+                case.objects.witnesses.push(Witness {
+                    keys,
+                    name: Term::invalid(name),
+                    value: Term::TRUE,
+                    at,
+                });
             }),
             Keyword::Dependencies(dependencies) => {
                 dependencies.iter().try_for_each(|(key, needed)| match needed {

@@ -1,6 +1,7 @@
 //! Sets of objects: the keys that are named, rules for the others, and the number of entries.
 
 use std::hash::{Hash, Hasher};
+use std::mem::discriminant;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -64,6 +65,7 @@ pub(super) struct KeyRule<'a> {
 impl PartialEq for KeyRule<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.term == other.term
+            && discriminant(&*self.keys) == discriminant(&*other.keys)
             && self.keys.patterns().iter().map(Strings::identity).eq(other
                 .keys
                 .patterns()
@@ -76,7 +78,7 @@ impl PartialEq for KeyRule<'_> {
 #[derive(Clone, Debug)]
 pub(super) struct Witness<'a> {
     pub(super) keys: Rc<Keys<'a>>,
-    pub(super) name: Demand,
+    pub(super) name: Term<'a>,
     pub(super) value: Term<'a>,
     /// The keyword that the entry fails.
     pub(super) at: &'a Value,
@@ -129,7 +131,7 @@ impl<'a> Objects<'a> {
         self.members.len() + self.rules.len() + self.witnesses.len()
     }
 
-    fn find(&self, key: &str) -> Option<usize> {
+    pub(super) fn find(&self, key: &str) -> Option<usize> {
         let unmapped =
             || (self.places.len()..self.members.len()).find(|&place| self.members[place].key == key);
         if self.places.is_empty() { unmapped() } else { self.places.get(key).copied().or_else(unmapped) }
@@ -190,5 +192,29 @@ impl<'a> Objects<'a> {
             }
         }
         self.rules.push(rule);
+    }
+
+    /// Asks for an entry beyond the required ones, and makes every such entry stand for `witness`.
+    ///
+    /// No further key may be required afterwards.
+    pub(super) fn fill_with(&mut self, demands: &mut Demands<'a>, witness: &Witness<'a>) {
+        let forbidding = |keys| KeyRule { keys: Rc::new(keys), term: Term::FALSE };
+        match &*witness.keys {
+            Keys::Matching(pattern) => {
+                self.rules
+                    .push(forbidding(Keys::Other { listed: Vec::new(), matched: vec![pattern.clone()] }));
+            }
+            Keys::Other { listed, matched } => {
+                listed.iter().flat_map(|keys| keys.keys()).for_each(|key| _ = self.mention(demands, key));
+                self.rules.extend(matched.iter().cloned().map(Keys::Matching).map(forbidding));
+            }
+        }
+        self.rules.push(KeyRule { keys: witness.keys.clone(), term: witness.value });
+        for member in self.members.iter_mut().filter(|member| !member.required) {
+            let term = if witness.keys.contains(member.key) { witness.value } else { Term::FALSE };
+            member.value = demands.and(member.value, term);
+        }
+        self.names = demands.and(self.names, witness.name);
+        self.len.min = self.len.min.max(self.required + 1);
     }
 }

@@ -5,11 +5,13 @@
 
 mod ecma;
 
+use std::rc::Rc;
+
 use regex_automata::nfa::thompson::{self, NFA};
 use regex_automata::util::look::Look;
 use regex_automata::util::primitives::StateID;
 use regex_syntax::hir::{self, Hir};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tables::{self, MAX_TABLE_BYTES, any_text};
 use crate::pattern::hoist_count;
@@ -98,10 +100,9 @@ impl Compiler {
         let nfa = nfa.map_err(|_| tables::too_large())?;
         let own = std::array::from_fn(|byte| nfa.byte_classes().get(byte as u8));
         let classes = self.conditions.iter().flatten().chain([any_text()]).fold(own, tables::refined);
-        let mut search =
-            Search { compiler: self, nfa: &nfa, anywhere, unvisited: Vec::new(), seen: FxHashSet::default() };
+        let mut search = Search::new(self, &nfa, anywhere);
         search.begin();
-        let start = search.spread(Table::START, before);
+        let start = search.arrive(Table::START, before);
         let step = |place: &Place, byte| search.step(place, byte);
         let table = Table::explore(&classes, start, step, |place| place.may_end, MAX_TABLE_BYTES);
         if self.work > MAX_WORK { Err(tables::too_large()) } else { tables::finished(table) }
@@ -118,9 +119,10 @@ struct Thread {
     must_end: bool,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Place {
-    threads: Vec<Thread>,
+    /// The number of its set of threads.
+    threads: usize,
     utf8: State,
     may_end: bool,
 }
@@ -131,9 +133,18 @@ struct Search<'a> {
     anywhere: bool,
     unvisited: Vec<Thread>,
     seen: FxHashSet<Thread>,
+    sets: Vec<Rc<[Thread]>>,
+    numbers: FxHashMap<Rc<[Thread]>, usize>,
+    /// Where the threads that have just taken a byte lead. Most bytes repeat another's.
+    arrivals: FxHashMap<(State, Before), FxHashMap<Vec<Thread>, Place>>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn new(compiler: &'a mut Compiler, nfa: &'a NFA, anywhere: bool) -> Self {
+        let (unvisited, seen, sets, numbers, arrivals) = Default::default();
+        Self { compiler, nfa, anywhere, unvisited, seen, sets, numbers, arrivals }
+    }
+
     fn begin(&mut self) {
         self.unvisited.push(Thread {
             at: Some(self.nfa.start_anchored()),
@@ -148,8 +159,8 @@ impl Search<'_> {
 
     fn step(&mut self, place: &Place, byte: u8) -> Option<Place> {
         let utf8 = any_text().step(place.utf8, byte).filter(|_| self.compiler.work <= MAX_WORK)?;
-        self.compiler.work += place.threads.len();
-        for thread in &place.threads {
+        self.compiler.work += self.sets[place.threads].len();
+        for thread in self.sets[place.threads].iter() {
             let next = self.advance(thread, byte);
             self.unvisited.extend(next);
         }
@@ -158,7 +169,24 @@ impl Search<'_> {
         }
         let is_word = self.compiler.sees_words && (byte.is_ascii_alphanumeric() || byte == b'_');
         let before = if is_word { Before::Word } else { Before::Other };
-        (self.anywhere || !self.unvisited.is_empty()).then(|| self.spread(utf8, before))
+        (self.anywhere || !self.unvisited.is_empty()).then(|| self.arrive(utf8, before))
+    }
+
+    fn arrive(&mut self, utf8: State, before: Before) -> Place {
+        if let Some(&place) = self.arrivals.get(&(utf8, before)).and_then(|known| known.get(&self.unvisited))
+        {
+            self.unvisited.clear();
+            return place;
+        }
+        let arrived = self.unvisited.clone();
+        let (threads, may_end) = self.spread(before);
+        let threads = *self.numbers.entry(threads.into()).or_insert_with_key(|threads| {
+            self.sets.push(threads.clone());
+            self.sets.len() - 1
+        });
+        let place = Place { threads, utf8, may_end: may_end && utf8 == Table::START };
+        self.arrivals.entry((utf8, before)).or_default().insert(arrived, place);
+        place
     }
 
     fn advance(&self, thread: &Thread, byte: u8) -> Option<Thread> {
@@ -179,12 +207,12 @@ impl Search<'_> {
         })
     }
 
-    /// Follows the unvisited threads as far as they go without a byte.
-    fn spread(&mut self, utf8: State, before: Before) -> Place {
-        let mut place = Place { threads: Vec::new(), utf8, may_end: false };
+    /// Follows the unvisited threads as far as they go without a byte, and says whether the string may end there.
+    fn spread(&mut self, before: Before) -> (Vec<Thread>, bool) {
+        let (mut threads, mut may_end) = (Vec::new(), false);
         self.seen.clear();
         while let Some(mut thread) = self.unvisited.pop().filter(|_| self.compiler.work <= MAX_WORK) {
-            self.compiler.work += 1 + thread.conditions.len();
+            self.compiler.work += 4 + 4 * thread.conditions.len();
             thread.conditions.sort_unstable();
             thread.conditions.dedup();
             if !self.seen.insert(thread.clone()) {
@@ -214,16 +242,15 @@ impl Search<'_> {
                 _ => {
                     let is_met =
                         |&(id, state): &(u16, State)| self.condition(id).is_some_and(|c| c.accepts(state));
-                    place.may_end |=
-                        thread.at.is_none() && utf8 == Table::START && thread.conditions.iter().all(is_met);
-                    place.threads.extend((!thread.must_end).then_some(thread));
+                    may_end |= thread.at.is_none() && thread.conditions.iter().all(is_met);
+                    threads.extend((!thread.must_end).then_some(thread));
                 }
             }
         }
-        place.threads.sort_unstable();
-        if place.threads.first().is_some_and(|first| first.at.is_none() && first.conditions.is_empty()) {
-            place.threads.truncate(1);
+        threads.sort_unstable();
+        if threads.first().is_some_and(|first| first.at.is_none() && first.conditions.is_empty()) {
+            threads.truncate(1);
         }
-        place
+        (threads, may_end)
     }
 }
