@@ -30,6 +30,16 @@ pub enum GrammarError {
         /// What is in the way, and what to write instead.
         reason: String,
     },
+    /// The text of a context-free grammar is refused.
+    #[error("line {line}, column {column}: {reason}")]
+    Syntax {
+        /// Counting from 1.
+        line: usize,
+        /// In characters, counting from 1.
+        column: usize,
+        /// What is wrong, and what to write instead.
+        reason: String,
+    },
     /// A regular expression is refused.
     #[error(transparent)]
     Pattern(#[from] crate::PatternError),

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::earley::{self, Language};
 use crate::json::{self, Fault, Program};
 use crate::machine::Machine;
 use crate::rules::{NodeId, Rules};
 use crate::terminal::Terminal;
-use crate::{GrammarError, regular};
+use crate::{GrammarError, lark, regular};
 
 /// Offsets into the options are `u32`.
 const MAX_CHOICE_BYTES: usize = 1 << 30;
@@ -40,6 +41,7 @@ enum Engine {
     Json { rules: Rules, root: NodeId, program: Arc<Program>, schema: Option<String> },
     Regex { pattern: String, terminal: Arc<Terminal> },
     Choice { options: Vec<String>, terminal: Arc<Terminal> },
+    Lark { source: String, language: Arc<Language> },
 }
 
 /// What a [`Grammar`] was made from.
@@ -123,6 +125,27 @@ impl Grammar {
         if let Engine::Json { schema, .. } = &*self.engine { schema.as_deref() } else { None }
     }
 
+    /// The context-free grammar that `source` gives in Lark's syntax. Its rule `start` is the whole output.
+    ///
+    /// ```
+    /// let grammar = sconce_grammar::Grammar::lark(r#"
+    ///     start: INT | "(" start ("+" | "*") start ")"
+    ///     %import common.INT
+    ///     %ignore " "
+    /// "#)?;
+    /// assert!(grammar.accepts("(1 + (2 * 30))") && !grammar.accepts("(1 + 2"));
+    /// # Ok::<(), sconce_grammar::GrammarError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`GrammarError::Syntax`], with a line and a column, if the grammar is invalid, needs what masks cannot
+    /// enforce (look-around, `%declare`, files), or is past a size limit.
+    pub fn lark(source: &str) -> Result<Self, GrammarError> {
+        let source = lark::normalized(source);
+        Ok(Self::new(Engine::Lark { language: Arc::new(lark::compile(&source)?), source }))
+    }
+
     fn new(engine: Engine) -> Self {
         Self { engine: Arc::new(engine), layout: Layout::default() }
     }
@@ -130,6 +153,7 @@ impl Grammar {
     pub(crate) fn machine(&self) -> Machine {
         match &*self.engine {
             Engine::Json { program, .. } => Machine::Json(json::Machine::new(program.clone(), self.layout)),
+            Engine::Lark { language, .. } => Machine::Earley(earley::Machine::new(language.clone())),
             Engine::Regex { terminal, .. } | Engine::Choice { terminal, .. } => {
                 Machine::Regular(regular::Machine::new(terminal.clone()))
             }
@@ -158,6 +182,7 @@ impl Grammar {
             Engine::Json { .. } => Source::Json,
             Engine::Regex { pattern, .. } => Source::Regex(pattern),
             Engine::Choice { options, .. } => Source::Choice(options),
+            Engine::Lark { source, .. } => Source::Lark(source),
         }
     }
 }

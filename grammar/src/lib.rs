@@ -13,6 +13,8 @@ pub use pattern::PatternError;
 #[cfg(feature = "matcher")]
 mod byte_set;
 #[cfg(feature = "matcher")]
+mod earley;
+#[cfg(feature = "matcher")]
 mod error;
 #[cfg(feature = "matcher")]
 mod export;
@@ -20,6 +22,8 @@ mod export;
 mod grammar;
 #[cfg(feature = "matcher")]
 mod json;
+#[cfg(feature = "matcher")]
+mod lark;
 #[cfg(feature = "matcher")]
 mod lexer;
 #[cfg(feature = "matcher")]
@@ -30,6 +34,8 @@ mod machine;
 mod matcher;
 #[cfg(feature = "matcher")]
 mod mismatch;
+#[cfg(feature = "matcher")]
+mod productions;
 #[cfg(feature = "matcher")]
 mod regular;
 #[cfg(feature = "matcher")]

@@ -2,7 +2,7 @@
 
 use crate::byte_set::ByteSet;
 use crate::vocabulary::Shared;
-use crate::{json, regular};
+use crate::{earley, json, regular};
 
 /// No model is asked to write more than this to finish an output.
 pub(crate) const MAX_CLOSING_BYTES: usize = 1 << 20;
@@ -11,6 +11,7 @@ pub(crate) const MAX_CLOSING_BYTES: usize = 1 << 20;
 pub(crate) enum Machine {
     Json(json::Machine),
     Regular(regular::Machine),
+    Earley(earley::Machine),
 }
 
 /// A state that a [`Machine`] can be reset to.
@@ -26,6 +27,7 @@ macro_rules! on_each {
         match $self {
             Machine::Json($machine) => $body,
             Machine::Regular($machine) => $body,
+            Machine::Earley($machine) => $body,
         }
     };
 }
@@ -44,6 +46,7 @@ impl Machine {
         match (self, mark) {
             (Self::Json(machine), Mark::Json(mark)) => machine.reset(mark),
             (Self::Regular(machine), Mark::Text(len)) => machine.reset(len),
+            (Self::Earley(machine), Mark::Text(len)) => machine.reset(len),
             _ => unreachable!("a mark goes back to the machine that made it"),
         }
     }

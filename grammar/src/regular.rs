@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use regex_syntax::hir::{Hir, HirKind, Look, Repetition};
-
 use crate::PatternError;
 use crate::byte_set::ByteSet;
 use crate::machine::MAX_CLOSING_BYTES;
-use crate::rules::Count;
+use crate::pattern::hoist_count;
 use crate::terminal::{self, Kind, Laziness, Spot, Terminal};
 use crate::vocabulary::trie::Trie;
 use crate::vocabulary::{Input, Mask, Origin, Shared};
@@ -18,21 +16,11 @@ pub(crate) fn compile(pattern: &str) -> Result<Terminal, PatternError> {
     if let Some((uncounted, len)) = hoist_count(&hir)
         && let Kind::Table(lexer) = Terminal::of_pattern(&uncounted, Laziness::Ignored)?.kind
         && let Ok(lexer) = lexer.with_len(len)
+        && !lexer.is_empty()
     {
         return Ok(Terminal::new(Kind::Table(lexer)));
     }
     Terminal::of_pattern(&hir, Laziness::Ignored)
-}
-
-/// Turns `class{n,m}` into `class+` and a length, which takes no states.
-fn hoist_count(hir: &Hir) -> Option<(Hir, Count)> {
-    let parts = if let HirKind::Concat(parts) = hir.kind() { parts } else { std::slice::from_ref(hir) };
-    let parts = parts.strip_prefix(&[Hir::look(Look::Start)]).unwrap_or(parts);
-    let [only] = parts.strip_suffix(&[Hir::look(Look::End)]).unwrap_or(parts) else { return None };
-    let HirKind::Repetition(counted) = only.kind() else { return None };
-    let uncounted = || Hir::repetition(Repetition { min: counted.min.min(1), max: None, ..counted.clone() });
-    let is_class = matches!(counted.sub.kind(), HirKind::Class(class) if !class.is_empty());
-    is_class.then(|| (uncounted(), Count { min: counted.min, max: counted.max }))
 }
 
 #[derive(Clone, Debug)]
@@ -70,7 +58,8 @@ impl Machine {
     }
 
     pub(crate) fn live(&self) -> ByteSet {
-        self.terminal.live(&self.spot)
+        let fits = |&byte: &u8| self.terminal.step(&self.spot, byte).is_some();
+        self.terminal.live(&self.spot).into_iter().filter(fits).collect()
     }
 
     pub(crate) fn is_complete(&self) -> bool {

@@ -111,7 +111,21 @@ impl Terminal {
         }
     }
 
-    /// Holds every byte that [`step`](Self::step) takes, and may hold more.
+    /// Whether the terminal has ended, as nothing can follow.
+    pub(crate) fn is_spent(&self, spot: &Spot) -> bool {
+        self.may_end(spot) && self.live(spot).is_empty()
+    }
+
+    /// Holds every byte of the terminal's texts, and may hold more.
+    pub(crate) fn readable(&self) -> ByteSet {
+        match &self.kind {
+            Kind::Table(lexer) => lexer.automaton.readable(),
+            Kind::Words(words) => words.spellings().flatten().copied().collect(),
+            Kind::Nfa(_) => (0..=u8::MAX).collect(),
+        }
+    }
+
+    /// The bytes that [`step`](Self::step) takes, unless a length refuses them.
     pub(crate) fn live(&self, spot: &Spot) -> ByteSet {
         match (&self.kind, spot) {
             (Kind::Table(lexer), Spot::Table(cursor)) => lexer.live(*cursor),

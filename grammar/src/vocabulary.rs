@@ -17,9 +17,10 @@ pub(crate) use alphabet::Alphabet;
 pub(crate) use cache::Caches;
 pub(crate) use mask::Mask;
 pub(crate) use scan::Origin;
-pub(crate) use split::Input;
+pub(crate) use split::{Ending, Input, Rest, Split, TokenSet};
+pub(crate) use split_cache::Reading;
 use split_cache::SplitCaches;
-pub(crate) use tokens::{Reach, Tokens};
+pub(crate) use tokens::{MAX_TOKEN_BYTES, Reach, Tokens};
 
 /// The tokens of a model, with the masks computed for them so far.
 ///
@@ -43,8 +44,7 @@ impl Vocabulary {
     pub fn new(tokens: Vec<Option<Vec<u8>>>, eos: &[u32]) -> Self {
         let eos: Vec<u32> = eos.iter().copied().filter(|&id| (id as usize) < tokens.len()).collect();
         let spellings = tokens.iter().enumerate().map(|(id, bytes)| {
-            let is_text =
-                |bytes: &&[u8]| bytes.len() <= tokens::MAX_TOKEN_BYTES && !eos.contains(&(id as u32));
+            let is_text = |bytes: &&[u8]| bytes.len() <= MAX_TOKEN_BYTES && !eos.contains(&(id as u32));
             bytes.as_deref().filter(is_text).unwrap_or_default()
         });
         Self(Arc::new(Shared {

@@ -87,7 +87,7 @@ impl Automaton {
         *self.readable.get_or_init(|| self.states().fold(ByteSet::EMPTY, |all, state| all | self.live(state)))
     }
 
-    fn states(&self) -> impl Iterator<Item = State> + use<> {
+    pub(crate) fn states(&self) -> impl Iterator<Item = State> + use<> {
         0..self.table.state_count() as State
     }
 

@@ -77,6 +77,10 @@ impl Nfa {
         table.ok().filter(|_| work <= MAX_TABLE_WORK)
     }
 
+    pub(crate) fn heap_size(&self) -> usize {
+        self.nfa.memory_usage()
+    }
+
     pub(super) fn start(&self) -> Subset {
         self.close(vec![self.nfa.start_anchored()], true)
     }

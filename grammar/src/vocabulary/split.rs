@@ -63,8 +63,8 @@ pub(crate) enum Input<'a> {
 pub(crate) struct Ending<'a> {
     /// For each byte, all the bytes of the terminals that can start with it.
     pub(crate) reads: &'a [ByteSet; 256],
-    /// Whether the terminal ends only before a byte that would not make it longer.
-    pub(crate) is_greedy: bool,
+    /// The bytes that the terminal cannot end before.
+    pub(crate) blocked: ByteSet,
 }
 
 impl TokenSet {
@@ -75,6 +75,21 @@ impl TokenSet {
         let mut dense = vec![0; tokens.mask_len()];
         listed.iter().for_each(|&token| bits::insert(&mut dense, token));
         Self::Dense(dense.into())
+    }
+
+    pub(crate) fn union<'a>(tokens: &Tokens, sets: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        if sets.clone().map(Self::heap_size).sum::<usize>() <= 4 * MAX_LISTED
+            && let Some(lists) = sets.clone().map(Self::as_list).collect::<Option<Vec<_>>>()
+        {
+            return Self::Listed(lists.concat().into());
+        }
+        let mut dense = vec![0; tokens.mask_len()];
+        sets.for_each(|set| set.add_to(&mut dense));
+        Self::Dense(dense.into())
+    }
+
+    fn as_list(&self) -> Option<&[u32]> {
+        if let Self::Listed(listed) = self { Some(listed) } else { None }
     }
 
     /// Overwrites all of `out`.
@@ -90,7 +105,7 @@ impl TokenSet {
     }
 
     /// Keeps what `out` allows already.
-    pub(crate) fn add_to(&self, out: &mut [u32]) {
+    fn add_to(&self, out: &mut [u32]) {
         match self {
             Self::Listed(listed) => listed.iter().for_each(|&token| bits::insert(out, token)),
             Self::Dense(dense) => out.iter_mut().zip(dense).for_each(|(word, more)| *word |= more),
@@ -195,7 +210,8 @@ impl Splitter<'_> {
         match rest {
             // The parser knows of an end before the token, unless that end depends on the token's first byte.
             None => {
-                let may_end = self.ending.is_some_and(|ending| ending.is_greedy) && reader.may_end(start);
+                let may_end =
+                    self.ending.is_some_and(|ending| !ending.blocked.is_empty()) && reader.may_end(start);
                 self.walk(&mut reader, Trie::ROOT, start, may_end);
             }
             Some(rest) => {
@@ -221,19 +237,19 @@ impl Splitter<'_> {
         self.path.extend_from_slice(&spelling[..usize::from(tail.depth)]);
         self.ends.clear();
         for offset in tail.from + 1..tail.depth {
-            let next = reader.next(at, self.path[usize::from(offset)]);
-            if reader.may_end(at) && self.ends_before(reader, next) {
+            let byte = self.path[usize::from(offset)];
+            if reader.may_end(at) && self.ends_before(byte) {
                 self.ends.push(offset);
             }
-            let Some(next) = next else { return self.leave(tail.node) };
+            let Some(next) = reader.next(at, byte) else { return self.leave(tail.node) };
             at = next;
         }
         self.enter(reader, tail.node, at);
     }
 
     #[inline]
-    fn ends_before<R: Reader>(&self, reader: &R, next: Option<R::At>) -> bool {
-        self.ending.is_some_and(|ending| !ending.is_greedy || !next.is_some_and(|next| reader.may_end(next)))
+    fn ends_before(&self, byte: u8) -> bool {
+        self.ending.is_some_and(|ending| !ending.blocked.contains(byte))
     }
 
     #[inline]
@@ -247,12 +263,11 @@ impl Splitter<'_> {
         let (depth, earlier_ends) = (self.path.len(), self.ends.len());
         for child in trie.children(node) {
             let byte = trie.byte(child);
-            let next = reader.next(at, byte);
-            if may_end && self.ends_before(reader, next) {
+            if may_end && self.ends_before(byte) {
                 self.ends.push(depth as u16);
             }
             self.path.push(byte);
-            match next {
+            match reader.next(at, byte) {
                 Some(next) => self.enter(reader, child, next),
                 None => self.leave(child),
             }

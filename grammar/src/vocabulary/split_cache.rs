@@ -96,11 +96,11 @@ impl SplitCaches {
         })
     }
 
-    pub(crate) fn known_mask(&self, readings: &[Reading]) -> Option<Arc<TokenSet>> {
-        self.masks.get(readings)
-    }
-
-    pub(crate) fn keep_mask(&self, readings: &[Reading], mask: TokenSet) {
-        self.masks.insert(readings.into(), Arc::new(mask));
+    pub(crate) fn mask(&self, readings: &[Reading], build: impl FnOnce() -> TokenSet) -> Arc<TokenSet> {
+        self.masks.get(readings).unwrap_or_else(|| {
+            let mask = Arc::new(build());
+            self.masks.insert(readings.into(), mask.clone());
+            mask
+        })
     }
 }

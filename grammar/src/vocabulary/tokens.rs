@@ -8,7 +8,7 @@ use super::trie::{Entry, Node, Trie};
 use crate::lexer::starts_char;
 
 /// Longer tokens are never allowed. This bounds the depth of every walk of the trie.
-pub(super) const MAX_TOKEN_BYTES: usize = 512;
+pub(crate) const MAX_TOKEN_BYTES: usize = 512;
 
 pub(crate) struct Tokens {
     /// All spellings end to end. A token that is never text has an empty one.

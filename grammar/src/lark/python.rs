@@ -1,0 +1,72 @@
+//! Rewrites Python's regular expressions, which Lark uses, in the regex crate's syntax.
+
+use std::fmt::Write;
+
+/// A group that means what `/source/flags` does. What the regex crate lacks is left for its parser to refuse.
+pub(super) fn translate(source: &str, flags: &str) -> String {
+    let flags: String = "imsx".chars().filter(|&flag| flags.contains(flag)).collect();
+    let mut out = format!("(?{flags}:");
+    let mut rest = source;
+    // Where in `out` the members of the open class start.
+    let mut class: Option<usize> = None;
+    while let Some(next) = rest.chars().next() {
+        rest = &rest[next.len_utf8()..];
+        match (next, class) {
+            ('\\', _) => rest = escape(rest, class.is_some(), &mut out),
+            ('[', None) => {
+                let negated = rest.strip_prefix('^');
+                out.push_str(if negated.is_some() { "[^" } else { "[" });
+                (rest, class) = (negated.unwrap_or(rest), Some(out.len()));
+            }
+            (']', Some(start)) if out.len() > start => {
+                out.push(']');
+                class = None;
+            }
+            // These nest, combine or comment classes in the regex crate, and are plain in Python.
+            ('[' | ']' | '&' | '~' | '#' | ' ', Some(_)) => out.extend(['\\', next]),
+            ('-', Some(start)) if out.len() == start || (out.ends_with('-') && !out.ends_with("\\-")) => {
+                out.push_str("\\-");
+            }
+            ('{', None) if !starts_with_count(rest) => out.push_str("\\{"),
+            ('{', None) if rest.starts_with(',') => out.push_str("{0"),
+            _ => out.push(next),
+        }
+    }
+    // A comment runs to the end of its line.
+    out + if flags.contains('x') { "\n)" } else { ")" }
+}
+
+/// Whether `rest` starts with what follows the brace of `{n}`, `{n,m}`, `{n,}` or `{,m}`.
+fn starts_with_count(rest: &str) -> bool {
+    let digits = |text: &'_ str| text.len() - text.trim_start_matches(|c: char| c.is_ascii_digit()).len();
+    let min = digits(rest);
+    let len = rest[min..].strip_prefix(',').map_or(min, |after| min + 1 + digits(after));
+    len > 0 && rest[len..].starts_with('}')
+}
+
+/// Translates what follows a backslash, and returns the rest.
+fn escape<'a>(source: &'a str, in_class: bool, out: &mut String) -> &'a str {
+    let Some(escaped) = source.chars().next() else {
+        out.push('\\');
+        return source;
+    };
+    let mut len = escaped.len_utf8();
+    match escaped {
+        '<' | '>' | '\u{80}'.. => out.push(escaped),
+        'Z' => out.push_str(r"\z"),
+        'b' if in_class => out.push_str(r"\x08"),
+        '0' => {
+            len = source.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
+            let code = source[..len].bytes().fold(0, |code, digit| code * 8 + (digit - b'0'));
+            let _ = write!(out, r"\x{code:02x}");
+        }
+        _ => {
+            if matches!(escaped, 'p' | 'P' | 'x' | 'u') && source[1..].starts_with('{') {
+                len = source.find('}').map_or(source.len(), |brace| brace + 1);
+            }
+            out.push('\\');
+            out.push_str(&source[..len]);
+        }
+    }
+    &source[len..]
+}
