@@ -17,6 +17,8 @@ mod streams;
 #[cfg(test)]
 mod stubborn_models;
 #[cfg(test)]
+mod text_grammars;
+#[cfg(test)]
 mod types;
 
 #[cfg(doctest)]
@@ -34,3 +36,7 @@ struct StreamingPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/testing.md")]
 struct TestingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/grammars.md")]
+struct GrammarsPage;

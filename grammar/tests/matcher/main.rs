@@ -2,5 +2,10 @@
 
 mod build;
 mod cases;
+mod lark;
 mod oracle;
+mod python;
+mod recognizer;
+mod regular;
+mod text_walks;
 mod walks;

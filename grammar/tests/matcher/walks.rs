@@ -91,7 +91,7 @@ fn random_node(rules: &mut Rules, rng: &mut StdRng, depth: u32) -> Node {
     }
 }
 
-fn by_brute_force(matcher: &mut Matcher) -> Vec<u32> {
+pub(crate) fn by_brute_force(matcher: &mut Matcher) -> Vec<u32> {
     let takes = |&token: &u32| matcher.advance(token).map(|()| matcher.rollback(1)).is_ok();
     (0..VOCABULARY.len() as u32).filter(takes).collect()
 }
