@@ -16,7 +16,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 type Logits = Vec<Vec<f32>>;
 
 const USAGE: &str = "usage: divergence SMOLLM2_MODEL ITS_Q8_0_GGUF";
-const TEXT_TOKENS: usize = 128;
+const NEW_TOKENS: usize = 100;
 const PROMPTS: [&str; 8] = [
     "Explain how a bicycle's gears work.",
     "Give a JSON object that describes three planets, with their moons and diameters.",
@@ -34,17 +34,20 @@ fn load(files: &ModelFiles, precision: Precision) -> Result<Decoder> {
     Ok(Decoder::load(files, &options)?)
 }
 
-/// Continues `text` to [`TEXT_TOKENS`].
-fn sample(model: &mut Decoder, mut text: Vec<u32>, seed: u64) -> Result<Vec<u32>> {
-    let (cache, mut read) = (model.create_cache()?, 0);
-    let sampling = Sampling { temperature: 0.8, seed, ..Sampling::default() };
-    while text.len() < TEXT_TOKENS {
-        model.forward(&[Span { cache, tokens: &text[read..], outputs: 1 }])?;
-        read = text.len();
-        text.push(model.choose(&[Pick { sampling, position: read, ..Pick::default() }])?[0].token);
+/// Adds [`NEW_TOKENS`] to each text, all in the same passes.
+fn continue_texts(model: &mut Decoder, texts: &mut [Vec<u32>]) -> Result<()> {
+    let caches = texts.iter().map(|_| Ok(model.create_cache()?)).collect::<Result<Vec<_>>>()?;
+    for position in 0..NEW_TOKENS {
+        let unread = texts.iter().map(|text| if position == 0 { text } else { &text[text.len() - 1..] });
+        let spans: Vec<_> =
+            unread.zip(&caches).map(|(tokens, &cache)| Span { cache, tokens, outputs: 1 }).collect();
+        model.forward(&spans)?;
+        let sampling = |row| Sampling { temperature: 0.8, seed: row as u64, ..Sampling::default() };
+        let pick = |row| Pick { row, sampling: sampling(row), position, ..Pick::default() };
+        let choices = model.choose(&(0..texts.len()).map(pick).collect::<Vec<_>>())?;
+        texts.iter_mut().zip(choices).for_each(|(text, choice)| text.push(choice.token));
     }
-    model.release_cache(cache);
-    Ok(text)
+    Ok(())
 }
 
 fn our_logits(model: &mut Decoder, tokens: &[u32]) -> Result<Logits> {
@@ -92,10 +95,15 @@ fn main() -> Result<ExitCode> {
     let tokenizer = Tokenizer::from_file(&files.tokenizer)?;
     let (mut full, mut int8) = (load(&files, Precision::F32)?, load(&files, Precision::Int8)?);
 
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
-    for (prompt, seed) in PROMPTS.into_iter().zip(0..) {
+    let mut texts = Vec::new();
+    for prompt in PROMPTS {
         let chat = format!("<|im_start|>user\n{prompt}<|im_end|>\n<|im_start|>assistant\n");
-        let text = sample(&mut full, tokenizer.encode(chat, false)?.get_ids().to_vec(), seed)?;
+        texts.push(tokenizer.encode(chat, false)?.get_ids().to_vec());
+    }
+    continue_texts(&mut full, &mut texts)?;
+
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for text in texts {
         let exact = our_logits(&mut full, &text)?;
         ours.extend(divergences(&exact, our_logits(&mut int8, &text)?));
         theirs.extend(divergences(&exact, stock_logits(&mut stock, &text)?));

@@ -20,9 +20,10 @@ pub(super) const ZERO_WEIGHTS: u32 = 0x8080_8080;
 pub(super) const ROUNDER: f32 = 8_388_608.0;
 
 /// With [`Simd::NARROW_SUMS`], a 16-bit sum gathers 16 products, so it is at most the product of the
-/// Euclidean lengths of 16 weights and 16 inputs. Rounding adds up to 2 to each length.
-const MAX_WEIGHT_LENGTH: f32 = 179.0;
-const MAX_INPUT_LENGTH: f32 = 179.0;
+/// Euclidean lengths of 16 weights and 16 inputs. Rounding adds up to 2 to each length. Inputs get the
+/// smaller share, since the limit on their pairs often holds them below it anyway.
+const MAX_WEIGHT_LENGTH: f32 = 198.0;
+const MAX_INPUT_LENGTH: f32 = 161.0;
 const _: () = assert!((MAX_WEIGHT_LENGTH + 2.001) * (MAX_INPUT_LENGTH + 2.001) <= i16::MAX as f32);
 
 /// The blocks of `vector` from `first` on, one in each lane. `vector` holds `count` blocks and then
