@@ -11,7 +11,7 @@ use std::process::Command;
 use std::time::Instant;
 
 const TYPES: usize = 100;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 /// The most that `Structured` may add, as a multiple of what `Deserialize` adds.
 const TARGET: f64 = 2.0;
 

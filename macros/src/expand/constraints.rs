@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use sconce_grammar::Table;
 use syn::spanned::Spanned;
@@ -93,25 +93,27 @@ fn range(variant: TokenStream, ends: &Range) -> TokenStream {
 
 /// A literal takes the widest type, whatever its suffix. Anything else is a constant that has a type of its own.
 fn scalar(value: &Expr) -> TokenStream {
-    let (minus, magnitude) = match ungrouped(value) {
-        Expr::Unary(ExprUnary { op: UnOp::Neg(minus), expr, .. }) => (Some(minus), ungrouped(expr)),
-        other => (None, other),
+    let (sign, magnitude) = match ungrouped(value) {
+        Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. }) => ("-", ungrouped(expr)),
+        other => ("", other),
     };
-    match magnitude {
-        Expr::Lit(ExprLit { lit: Lit::Int(digits), .. }) => {
-            let digits = syn::LitInt::new(digits.base10_digits(), digits.span());
-            let constructor = if minus.is_some() { quote!(signed) } else { quote!(unsigned) };
-            quote!(__sconce::Scalar::Int(__sconce::Int::#constructor(#minus #digits)))
-        }
-        Expr::Lit(ExprLit { lit: Lit::Float(digits), .. }) => {
-            let digits = syn::LitFloat::new(digits.base10_digits(), digits.span());
-            quote!(__sconce::Scalar::Float(#minus #digits))
-        }
-        _ => quote!(__sconce::Scalar::from_casts(
+    let literal = match magnitude {
+        Expr::Lit(ExprLit { lit: Lit::Int(int), .. }) => format!("{sign}{}", int.base10_digits()),
+        Expr::Lit(ExprLit { lit: Lit::Float(float), .. }) => format!("{sign}{}", float.base10_digits()),
+        _ => String::new(),
+    };
+    if let Ok(int) = literal.parse::<u128>() {
+        quote!(__sconce::Scalar::Int(__sconce::Int::unsigned(#int)))
+    } else if let Ok(int) = literal.parse::<i128>() {
+        quote!(__sconce::Scalar::Int(__sconce::Int::signed(#int)))
+    } else if let Ok(bits) = literal.parse().map(f64::to_bits) {
+        quote!(__sconce::Scalar::Float(::core::primitive::f64::from_bits(#bits)))
+    } else {
+        quote!(__sconce::Scalar::from_casts(
             (#value) as ::core::primitive::f64,
             (#value) as ::core::primitive::i128,
             (#value) as ::core::primitive::u128,
-        )),
+        ))
     }
 }
 
@@ -127,7 +129,8 @@ fn validator(
     depth: usize,
 ) -> TokenStream {
     let (private, text) = (quote!(__sconce), quote!(__text));
-    let span = function.span();
+    // Errors point at the function, but lints know that the code is not the user's.
+    let span = Span::call_site().located_at(function.span());
     let ty = if depth == 0 { ty } else { collection };
     let ty = (0..depth).fold(quote!(#ty), |ty, _| quote_spanned!(span=> <#ty as #private::Collection>::Item));
     let read = match deserialize_with {

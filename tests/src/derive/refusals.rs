@@ -91,7 +91,7 @@ fn a_clash_behind_a_pointer() {
         #[serde(untagged)]
         enum FromArray { One(Named), Many(Vec<String>) }
         #[serde(untagged)]
-        enum NonEmpty { Flags(#[structured(len = 1..)] Vec<bool>), Names(Box<Vec<String>>) }
+        enum NonEmpty { Flags(#[structured(len = 1..)] Vec<bool>), Names(Box<[String; 0]>) }
     }
     refused::<Flat>("Flat", "repeats the key `name`");
     refused::<Tagged>("Tagged::A", "is also a key");

@@ -18,7 +18,7 @@ fn judged<T: Structured>(good: &str, bad: &str, path: &str, reason: &str) {
     assert_eq!(infer(good), Ok(()));
     match infer(bad) {
         Err(Error::Invalid { path: found, message, .. }) => {
-            assert!(found.to_string() == path && message.contains(reason), "`{found}`: {message}");
+            assert!(found == path && message.contains(reason), "`{found}`: {message}");
         }
         other => panic!("{bad} gave {other:?}"),
     }
@@ -38,7 +38,7 @@ fn fields_items_and_values_are_judged() {
         if numbers.is_sorted() { Ok(()) } else { Err("is not sorted") }
     }
     structured! {
-        struct Field { #[structured(validate = is_lowercase, len = 1..)] a: Box<String> }
+        struct Field { #[structured(validate = is_lowercase, len = 1..)] a: Box<str> }
         struct Items { #[structured(item(validate = is_even), validate = is_sorted)] a: Vec<u8> }
         #[structured(item(item(validate = is_even)))]
         struct Values(Option<BTreeMap<String, BTreeSet<u8>>>);

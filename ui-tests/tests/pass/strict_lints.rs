@@ -31,6 +31,12 @@ pub struct Order<T, const N: usize> {
     /// Dates by name.
     #[structured(key(len = 2), item(format = "date", validate = is_trimmed), atomic)]
     pub days: BTreeMap<String, String>,
+    /// A note.
+    #[structured(validate = is_trimmed)]
+    pub note: Box<str>,
+    /// An angle.
+    #[structured(range = 0.0..=3.141_592_653_589_793)]
+    pub angle: f64,
     /// Anything.
     #[structured(len = ..=3)]
     pub extras: Vec<T>,
