@@ -59,7 +59,7 @@ fn a_text_is_clipped_loudly_or_closed_within_the_budget() {
     let request = Request::new("hi").max_tokens(9);
     assert!(matches!(
         nested.infer(request.clone()),
-        Err(Error::Clipped { path, text, cause: Cause::TokenLimit }) if path == "" && text == "(".repeat(9)
+        Err(Error::Clipped { path, text, cause: Cause::TokenLimit, .. }) if path == "" && text == "(".repeat(9)
     ));
     assert_eq!(nested.infer(request.allow_clipping()).unwrap(), "((((0))))");
 }
