@@ -20,6 +20,7 @@
 
 mod cursor;
 mod delta;
+mod differ;
 mod fault;
 mod lookahead;
 mod parser;
@@ -37,8 +38,8 @@ mod ways;
 pub use cursor::Cursor;
 #[doc(hidden)]
 pub use cursor::Tagging;
-pub(crate) use delta::Differ;
 pub use delta::{Delta, MisplacedDelta};
+pub(crate) use differ::Differ;
 pub use fault::Fault;
 pub(crate) use fault::deserialize;
 pub use parser::Parser;

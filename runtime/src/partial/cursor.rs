@@ -17,7 +17,7 @@ use super::ways::{expand, find_property};
 /// A position in a snapshot. [`Structured::partial`](crate::Structured::partial) builds a typed view of it.
 #[derive(Clone)]
 pub struct Cursor {
-    moment: Arc<Moment>,
+    pub(super) moment: Arc<Moment>,
     position: Position,
     /// How many of the value's untagged variants lie outside the type at this position.
     variants_passed: u32,
@@ -105,6 +105,11 @@ impl Cursor {
         Self { moment: Arc::new(moment), position, variants_passed: 0, own_grammar: None }
     }
 
+    /// Another part of the same snapshot, which must be finished.
+    pub(super) fn finished_part(&self, id: usize) -> Self {
+        self.moved_to(Position::Done(id))
+    }
+
     pub(super) fn state(&self) -> State {
         match self.position {
             Position::Skeleton | Position::Pending => State::Pending,
@@ -179,20 +184,6 @@ impl Cursor {
         first..first + shown
     }
 
-    /// The members that are shown now and were not finished in an `earlier` snapshot.
-    pub(super) fn members_unfinished_at(&self, earlier: Option<&Self>) -> Vec<usize> {
-        let Some(id) = self.position.part() else { return Vec::new() };
-        let (then, first) = (earlier.map_or(0, |earlier| earlier.moment.clock), self.declared().len());
-        let parts = self.moment.tree.parts();
-        let (properties, elements) = parts[id].members.split_at(first);
-        let is_shown = |id: usize| parts.get(id).is_some_and(|part| part.shown_at <= self.moment.clock);
-        let finished = elements.partition_point(|&id| parts[id].closed_at <= then);
-        let properties = (0..first)
-            .filter(|&index| is_shown(properties[index]) && parts[properties[index]].closed_at > then);
-        let elements = (finished..elements.len()).take_while(|&index| is_shown(elements[index]));
-        properties.chain(elements.map(|index| first + index)).collect()
-    }
-
     pub(super) fn member(&self, index: usize) -> Self {
         let shown = self.position.part().and_then(|id| {
             let parts = self.moment.tree.parts();
@@ -204,6 +195,10 @@ impl Cursor {
             Position::Done(_) => Position::Omitted,
             Position::Omitted | Position::InsideOmitted => Position::InsideOmitted,
         });
+        self.moved_to(position)
+    }
+
+    fn moved_to(&self, position: Position) -> Self {
         Self { moment: Arc::clone(&self.moment), position, variants_passed: 0, own_grammar: None }
     }
 

@@ -1,12 +1,9 @@
 //! The small changes that lead from one snapshot to the next, for sending over a network.
 
-use sconce_grammar::rules::Node;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::cursor::Cursor;
 use super::path::{Path, Segment};
-use super::slot::{Slot, State};
 
 /// One change to the JSON that a snapshot serializes as.
 ///
@@ -83,94 +80,4 @@ fn set(json: &mut Value, path: &[Segment], value: Value) -> bool {
         _ => return false,
     }
     true
-}
-
-/// Turns the snapshots of one value into deltas. It visits only the parts that were open or have started since.
-#[derive(Debug, Default)]
-pub(crate) struct Differ {
-    last: Option<Cursor>,
-}
-
-impl Differ {
-    /// The deltas since the last call. The root's `Done` is left to the caller, who knows if the value was accepted.
-    pub(crate) fn advance<T>(&mut self, snapshot: &Slot<T>) -> Vec<Delta> {
-        let (now, mut walk) = (&snapshot.cursor, Walk::default());
-        if self.last.is_none() && now.state() == State::Pending {
-            walk.set(outline(now));
-        }
-        walk.visit(self.last.as_ref(), now);
-        self.last = Some(now.clone());
-        walk.deltas
-    }
-}
-
-#[derive(Default)]
-struct Walk {
-    path: Path,
-    deltas: Vec<Delta>,
-}
-
-impl Walk {
-    fn visit(&mut self, before: Option<&Cursor>, now: &Cursor) {
-        match (before.map_or(State::Pending, Cursor::state), now.state()) {
-            (State::Done | State::Omitted, _) | (_, State::Pending | State::Omitted) => return,
-            (State::Pending, State::Done) => self.set(whole(now)),
-            (State::Pending, State::Open) => {
-                // A root struct's outline has been sent as the skeleton.
-                if before.and_then(Cursor::node).is_none() {
-                    self.set(outline(now));
-                }
-                self.visit_members(None, now);
-            }
-            (State::Open, _) => self.visit_members(before, now),
-        }
-        if now.state() == State::Done && !self.path.is_root() {
-            self.deltas.push(Delta::Done { path: self.path.clone() });
-        }
-    }
-
-    fn visit_members(&mut self, before: Option<&Cursor>, now: &Cursor) {
-        let properties = match (now.node(), before) {
-            (Some(Node::Array(_)), _) => None,
-            (Some(Node::Object(object)), _) => Some(&object.properties),
-            (_, None) => return,
-            (_, Some(before)) => return self.append(&now.text()[before.text().len()..]),
-        };
-        for index in now.members_unfinished_at(before) {
-            let member = now.member(index);
-            self.path.0.push(match properties.map(|properties| properties.get(index)) {
-                None => Segment::Index(index),
-                Some(Some(property)) => Segment::Key(str::to_owned(&property.key)),
-                Some(None) => Segment::Key(member.key().as_str().to_owned()),
-            });
-            self.visit(before.map(|before| before.member(index)).as_ref(), &member);
-            self.path.0.pop();
-        }
-    }
-
-    fn set(&mut self, value: Value) {
-        self.deltas.push(Delta::Set { path: self.path.clone(), value });
-    }
-
-    fn append(&mut self, text: &str) {
-        if !text.is_empty() {
-            self.deltas.push(Delta::Append { path: self.path.clone(), text: text.to_owned() });
-        }
-    }
-}
-
-/// A value with none of its members.
-fn outline(at: &Cursor) -> Value {
-    match at.node() {
-        None => Value::Null,
-        Some(Node::Object(_)) => at.properties().map(|(key, _)| (key, Value::Null)).collect(),
-        Some(Node::Array(_)) => Value::Array(Vec::new()),
-        Some(_) => at.text().as_str().into(),
-    }
-}
-
-fn whole(at: &Cursor) -> Value {
-    // A `Value` cannot hold an integer beyond 64 bits, so one is rounded, as any JSON reader would round it.
-    let rounded = || serde_json::from_str(&serde_json::to_string(at)?);
-    serde_json::to_value(at).or_else(|_| rounded()).unwrap_or_default()
 }

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 
 use sconce_grammar::{Grammar, GrammarError};
 
-use super::delta::{Delta, Differ};
+use super::delta::Delta;
+use super::differ::Differ;
 use super::fault::{Fault, deserialize};
 use super::slot::Slot;
 use super::structured::Structured;

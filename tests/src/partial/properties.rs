@@ -62,32 +62,29 @@ fn check_splits<T: Structured<Partial: Debug> + Debug>(text: &str, seed: u64) {
     assert!(shows(&last_json, &serde_json::from_str(text).unwrap()), "{last_json} from {text}");
 
     let mut parser = Parser::<T>::new().unwrap();
-    let (mut offset, mut rebuilt) = (0, Value::Null);
+    let (mut offset, mut before, mut rebuilt) = (0, format!("{:?}", reference[0]), Value::Null);
+    let mut views = Vec::new();
     while offset < text.len() {
-        let before = format!("{:?}", parser.snapshot());
         let end = text.len().min(offset + random.random_range(1..=12));
         let changed = parser.feed(&text.as_bytes()[offset..end]).unwrap();
-        let now = format!("{:?}", parser.snapshot());
+        let (now, now_json) = (format!("{:?}", parser.snapshot()), reread(&reference[end]));
         assert_eq!(changed, now != before, "{before} to {now}");
         // The reference was taken long ago, so this also shows that later text leaves a snapshot alone.
         assert_eq!(now, format!("{:?}", reference[end]), "the split matters in {text}");
-        assert!(grows(&reread(&reference[offset]), &reread(&reference[end])), "{before} to {now}");
+        assert!(grows(&rebuilt, &now_json), "{before} to {now}");
         for delta in parser.take_deltas() {
             delta.apply(&mut rebuilt).unwrap();
             if let Delta::Done { path } = delta {
-                assert_eq!(
-                    at(&rebuilt, path.segments()),
-                    at(&last_json, path.segments()),
-                    "{path} changed in {text}"
-                );
+                let steps = path.segments();
+                assert_eq!(at(&rebuilt, steps), at(&last_json, steps), "{path} changed in {text}");
             }
         }
-        assert_eq!(rebuilt, reread(&reference[end]), "the deltas of {text}");
-        offset = end;
+        assert_eq!(rebuilt, now_json, "the deltas of {text}");
+        views.push(format!("{:?}", *reference[end]));
+        (offset, before) = (end, now);
     }
     assert!(last.value().is_some(), "{text}");
     let value = format!("{:?}", parser.finish().unwrap());
-    let views: Vec<_> = reference.iter().map(|snapshot| format!("{:?}", **snapshot)).collect();
     assert_ne!(views.last().unwrap(), "None", "{text}");
     for variant in views.iter().filter_map(|view| view.strip_prefix("Some(")) {
         assert_eq!(first_word(variant), first_word(&value), "a snapshot of {text} shows another variant");
