@@ -13,6 +13,8 @@ mod real_model;
 #[cfg(test)]
 mod requests;
 #[cfg(test)]
+mod schema;
+#[cfg(test)]
 mod streams;
 #[cfg(test)]
 mod stubborn_models;
