@@ -18,7 +18,7 @@ mod unique;
 
 use std::sync::Arc;
 
-pub(crate) use compile::Fault;
+pub(crate) use compile::{Fault, MAX_DISTINCT};
 pub(crate) use program::Program;
 
 use crate::Layout;

@@ -42,3 +42,7 @@ struct TestingPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/grammars.md")]
 struct GrammarsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/json-schema.md")]
+struct JsonSchemaPage;

@@ -14,7 +14,7 @@ use crate::lexer::{Automaton, Lexer, MinimumTooLong, Spelling, Words};
 use crate::rules::{Array, Count, MAX_DEPTH, Node, NodeId, Object, Rules, Text};
 
 /// The greatest minimum for a set or a map, whose distinct values must be counted that far.
-const MAX_DISTINCT: u32 = 100_000;
+pub(crate) const MAX_DISTINCT: u32 = 100_000;
 
 /// What is wrong with a node.
 #[derive(Debug)]

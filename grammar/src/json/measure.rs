@@ -1,5 +1,7 @@
 //! The least nesting and the least size of each op's values, so that none is started that cannot be finished.
 
+use std::cell::OnceCell;
+
 use super::program::{ENDLESS, ObjectOp, Op, OpId, Program, SlotId};
 use crate::rules::MAX_DEPTH;
 
@@ -48,9 +50,12 @@ impl Program {
         // Each round finds the values that nest one level deeper. Parts come after their containers, so few are needed.
         for _ in 0..=MAX_DEPTH {
             let mut changed = false;
+            // A wide union that is used in many places is gone through once a round.
+            let of_slots = vec![OnceCell::new(); self.slots.len()];
             for (id, op) in self.ops.iter().enumerate().rev() {
-                let of_slot = |slot| {
-                    self.alternatives(slot).iter().map(|op| least[op.0 as usize]).min().unwrap_or(NEVER)
+                let of_slot = |slot: SlotId| {
+                    let of_ops = self.alternatives(slot).iter().map(|op| least[op.0 as usize]);
+                    *of_slots[slot.0 as usize].get_or_init(|| of_ops.min().unwrap_or(NEVER))
                 };
                 let measure = match op {
                     Op::Array(array) => {

@@ -19,7 +19,7 @@ use super::solver::Solver;
 use super::{Lowered, Refusal};
 use crate::TableError;
 use crate::lexer::Automaton;
-use crate::rules::{Label, Literal, Node, NodeId, Rules};
+use crate::rules::{Count, Label, Literal, Node, NodeId, Object, Rules};
 
 /// What a node costs in steps, here and when it is compiled.
 const NODE_STEPS: usize = 32;
@@ -77,7 +77,8 @@ impl<'a> Builder<'a> {
     }
 
     fn postpone(&mut self, container: Container<'a>) -> NodeId {
-        let id = self.add(Node::Union(Vec::new()));
+        let id =
+            self.add(Node::Object(Object { properties: Vec::new(), entries: Vec::new(), len: Count::ANY }));
         self.unbuilt.push_back((id, container));
         id
     }
@@ -147,7 +148,9 @@ impl<'a> Builder<'a> {
         }
         let (first_new, has_several) = (self.origins.len(), cases.len() > 1);
         let (mut members, mut literals) = (Vec::new(), Vec::new());
+        let whole = self.at;
         for case in cases {
+            self.at = case.source.map_or(whole, |(schema, _)| schema);
             if case.options.is_some() {
                 self.literals(&case, has_several, &mut literals);
             } else {
@@ -155,6 +158,7 @@ impl<'a> Builder<'a> {
             }
             self.solver.spend(0, self.at)?;
         }
+        self.at = whole;
         if !literals.is_empty() {
             members.insert(0, self.add(Node::Choice(literals)));
         }

@@ -28,8 +28,8 @@ pub(super) enum Draft {
     Four,
     Six,
     Seven,
-    /// 2019-09 and 2020-12, which never give one keyword two meanings.
-    Recent,
+    Of2019,
+    Of2020,
 }
 
 pub(super) struct Document<'a> {
@@ -44,11 +44,16 @@ pub(super) struct Document<'a> {
 impl<'a> Document<'a> {
     pub(super) fn new(root: &'a Value, text: &'a str) -> Self {
         let dialect = root.get("$schema").and_then(Value::as_str).unwrap_or_default();
-        let drafts =
-            [("-03", Draft::Three), ("-04", Draft::Four), ("-06", Draft::Six), ("-07", Draft::Seven)];
+        let drafts = [
+            ("-03", Draft::Three),
+            ("-04", Draft::Four),
+            ("-06", Draft::Six),
+            ("-07", Draft::Seven),
+            ("/2019", Draft::Of2019),
+        ];
         let version = dialect.split_once("json-schema.org/draft").map_or("", |(_, version)| version);
         let draft =
-            drafts.iter().find(|(number, _)| version.starts_with(number)).map_or(Draft::Recent, |d| d.1);
+            drafts.iter().find(|(number, _)| version.starts_with(number)).map_or(Draft::Of2020, |d| d.1);
         Self { root, draft, text, has_inner_ids: OnceCell::new(), index: OnceCell::new() }
     }
 
@@ -190,7 +195,7 @@ impl<'a> Index<'a> {
             _ => return,
         };
         let is_read =
-            document.draft == Draft::Recent || !map.contains_key("$ref") || ptr::eq(schema, document.root);
+            document.draft >= Draft::Of2019 || !map.contains_key("$ref") || ptr::eq(schema, document.root);
         if let Some(id) = map.get(document.id_keyword()).and_then(Value::as_str).filter(|_| is_read) {
             let (address, anchor) = id.split_once('#').unwrap_or((id, ""));
             let uri =

@@ -1,6 +1,7 @@
 //! Reads the keywords of one schema, in the order in which they are applied.
 
 use std::cmp::Ordering;
+use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value};
 
@@ -51,18 +52,13 @@ pub(super) enum Keyword<'a> {
 }
 
 impl Keyword<'_> {
-    /// What splits a case comes late, when most of its parts can be ruled out. Within a stage the written order holds.
+    /// What splits a case comes late. Within a stage the written order holds, and becomes the order of keys.
     fn stage(&self) -> u8 {
         match self {
             Self::Type(_) => 0,
-            Self::Properties(_) | Self::Ref(..) | Self::AllOf(_) => 2,
-            Self::Required(_) => 3,
-            Self::AnyOf(_)
-            | Self::OneOf(_)
-            | Self::If { .. }
-            | Self::Dependencies(_)
-            | Self::Contains(..) => 4,
-            Self::UnevaluatedItems(_) | Self::UnevaluatedProperties(_) => 5,
+            Self::Properties(_) | Self::Ref(..) | Self::AllOf(_) | Self::AnyOf(_) | Self::OneOf(_) => 2,
+            Self::If { .. } | Self::Dependencies(_) | Self::Contains(..) => 3,
+            Self::UnevaluatedItems(_) | Self::UnevaluatedProperties(_) => 4,
             _ => 1,
         }
     }
@@ -73,7 +69,7 @@ pub(super) struct Clause<'a> {
     pub(super) keyword: Keyword<'a>,
     /// The keyword's value in the document, from which a refusal gets its name and pointer.
     pub(super) at: &'a Value,
-    /// It belongs to a later draft than the schema's. It is obeyed, but a value is never counted on to fail it.
+    /// It belongs to other drafts than the schema's. It is obeyed, but a value is never counted on to fail it.
     pub(super) is_foreign: bool,
 }
 
@@ -90,9 +86,9 @@ pub(super) fn read<'a>(document: &Document<'a>, schema: &'a Value) -> Lowered<'a
     for (name, value) in map {
         let keyword = keyword(document, schema, name, value).map_err(|reason| Refusal::new(value, reason))?;
         let Some(keyword) = keyword else { continue };
-        let clause = Clause { keyword, at: value, is_foreign: introduced(name) > document.draft };
+        let clause = Clause { keyword, at: value, is_foreign: !drafts(name).contains(&document.draft) };
         // Before 2019-09, a reference stands for the whole schema that holds it.
-        if name == "$ref" && document.draft < Draft::Recent {
+        if name == "$ref" && document.draft < Draft::Of2019 {
             return Ok(vec![clause]);
         }
         clauses.push(clause);
@@ -101,16 +97,18 @@ pub(super) fn read<'a>(document: &Document<'a>, schema: &'a Value) -> Lowered<'a
     Ok(clauses)
 }
 
-fn introduced(name: &str) -> Draft {
+/// The drafts that have a keyword.
+fn drafts(name: &str) -> RangeInclusive<Draft> {
     match name {
-        "const" | "contains" | "propertyNames" => Draft::Six,
-        "if" => Draft::Seven,
-        "dependentRequired"
-        | "dependentSchemas"
-        | "prefixItems"
-        | "unevaluatedItems"
-        | "unevaluatedProperties" => Draft::Recent,
-        _ => Draft::Four,
+        "dependencies" => Draft::Four..=Draft::Seven,
+        "const" | "contains" | "propertyNames" => Draft::Six..=Draft::Of2020,
+        "if" => Draft::Seven..=Draft::Of2020,
+        "dependentRequired" | "dependentSchemas" | "unevaluatedItems" | "unevaluatedProperties" => {
+            Draft::Of2019..=Draft::Of2020
+        }
+        "$recursiveRef" => Draft::Of2019..=Draft::Of2019,
+        "prefixItems" | "$dynamicRef" => Draft::Of2020..=Draft::Of2020,
+        _ => Draft::Four..=Draft::Of2020,
     }
 }
 
@@ -151,14 +149,16 @@ fn keyword<'a>(
         "pattern" => Keyword::Pattern(text()?),
         "format" => return Ok(StandardFormat::named(text()?).map(Keyword::Format)),
         "items" if !value.is_array() => Keyword::Items(
-            tuple_len("prefixItems").filter(|_| document.draft == Draft::Recent).unwrap_or(0),
+            tuple_len("prefixItems").filter(|_| document.draft == Draft::Of2020).unwrap_or(0),
             value,
         ),
         "items" | "prefixItems" => Keyword::PrefixItems(list()?),
         "additionalItems" => return Ok(tuple_len("items").map(|len| Keyword::Items(len, value))),
         "uniqueItems" if value.as_bool().ok_or("it must be a boolean")? => Keyword::UniqueItems,
         "contains" => {
-            let limit = |sibling: &str| schema.get(sibling).map(count).transpose();
+            let limit = |sibling: &str| {
+                schema.get(sibling).filter(|_| document.draft >= Draft::Of2019).map(count).transpose()
+            };
             Keyword::Contains(
                 value,
                 Count { min: limit("minContains")?.unwrap_or(1), max: limit("maxContains")? },

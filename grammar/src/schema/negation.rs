@@ -177,6 +177,8 @@ impl<'a> Solver<'a> {
             return ways.differ_from(part).map(|()| ways.found);
         }
         let mut clauses = ways.solver.read(part)?;
+        ways.solver.gap =
+            ways.solver.gap.or(clauses.iter().find(|clause| clause.is_foreign).map(|clause| clause.at));
         clauses.retain(|clause| !clause.is_foreign);
         clauses.sort_by_key(|clause| !matches!(clause.keyword, Keyword::Required(_)));
         for clause in clauses {

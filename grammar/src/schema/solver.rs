@@ -182,7 +182,7 @@ impl<'a> Solver<'a> {
                 for case in &mut cases {
                     self.narrow(case, clause, schema)?;
                     case.passed.extend(
-                        (self.waiting > 0 && !matches!(keyword, Keyword::Type(_)))
+                        (self.waiting > 0 && !clause.is_foreign && !matches!(keyword, Keyword::Type(_)))
                             .then_some((keyword, schema)),
                     );
                     self.spend(1, at)?;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use sconce_grammar::rules::{Node, NodeId, Rules};
 
 use super::reader::{Input, Kind, Malformed, Reader, Token, unquote};
-use super::ways::{Way, Ways, find_property, fits_scalar, item_rule, within};
+use super::ways::{Way, Ways, find_property, fits_scalar, item_rule};
 
 /// The search for the way that one value takes.
 #[derive(Debug)]
@@ -127,11 +127,11 @@ impl Level {
 
     fn expect_end(&mut self, json: &str, rules: &Rules) {
         self.candidates.retain(|candidate| match &rules[candidate.way.node].node {
-            Node::Array(array) => within(array.len, self.members),
+            Node::Array(array) => array.len.contains(self.members),
             Node::Object(object) => {
                 candidate.required_seen
                     >= object.properties.iter().filter(|property| property.required).count()
-                    && within(object.len, self.members)
+                    && object.len.contains(self.members)
             }
             scalar => fits_scalar(scalar, json),
         });

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashSet;
 use sconce_grammar::Grammar;
-use sconce_grammar::rules::{Array, Check, Count, Node, NodeId, Object, Rules};
+use sconce_grammar::rules::{Array, Check, Node, NodeId, Object, Rules};
 use serde_json::Value;
 
 use super::reader::{Kind, unquote};
@@ -116,7 +116,7 @@ pub(super) fn fits_scalar(node: &Node, json: &str) -> bool {
             .is_ok_and(|value| literals.iter().any(|literal| literal.value == value)),
         Node::Text(rule) => {
             let text = unquote(json);
-            within(rule.len, text.chars().count())
+            rule.len.contains(text.chars().count())
                 && rule.pattern.as_ref().is_none_or(|pattern| pattern.table.matches(text.as_bytes()))
         }
         Node::Number(rule) if rule.integer => match (json.parse::<i128>(), json.parse::<u128>()) {
@@ -130,10 +130,6 @@ pub(super) fn fits_scalar(node: &Node, json: &str) -> bool {
         Node::Number(_) => true,
         _ => false,
     }
-}
-
-pub(super) fn within(bounds: Count, count: usize) -> bool {
-    count >= bounds.min as usize && bounds.max.is_none_or(|max| count <= max as usize)
 }
 
 /// The rule of an array's item.

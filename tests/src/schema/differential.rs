@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use jsonschema::Validator;
 use rand::prelude::*;
+use sconce::Request;
 use sconce_grammar::{Grammar, GrammarError, Layout, Vocabulary};
 use serde_json::{Value, json};
 
@@ -100,6 +101,21 @@ fn random_schemas_generate_only_valid_values() {
 fn random_schemas_generate_every_valid_value() {
     let valid: usize = (0..cases()).map(|seed| compare(seed, true)).sum();
     assert!(valid as u64 > 10 * cases(), "{valid}");
+}
+
+#[test]
+fn a_session_returns_valid_values_under_random_schemas() {
+    let mut answered = 0;
+    for seed in 0..cases() / 3 {
+        let schema = Generator { rng: StdRng::seed_from_u64(seed), exact: false }.schema(3);
+        let Ok(grammar) = Grammar::json_schema(&schema) else { continue };
+        let request = Request::new("").max_tokens(120).allow_clipping();
+        let value = sconce::testing::random(seed).constrained(&grammar).json().infer(request);
+        let value = value.unwrap_or_else(|error| panic!("seed {seed}: {error} under {schema}"));
+        assert!(validator(&schema).unwrap().is_valid(&value), "seed {seed}: {value} under {schema}");
+        answered += 1;
+    }
+    assert!(answered > cases() / 6, "{answered}");
 }
 
 #[test]

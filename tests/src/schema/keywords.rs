@@ -12,6 +12,8 @@ fn properties_keep_their_declared_order() {
     let (ordered, swapped) = (r#"{"why": "", "answer": 1}"#, r#"{"answer": 1, "why": ""}"#);
     check(json!({"properties": properties, "required": ["answer", "why"]}), &[ordered], &[swapped]);
     check(json!({"properties": properties, "additionalProperties": false}), &[ordered], &[swapped]);
+    let branches = json!([{"properties": {"why": {}}}]);
+    check(json!({"oneOf": branches, "properties": {"answer": {}}, "required": ["answer"]}), &[ordered], &[]);
     let parts = json!([{"properties": {"why": {}}}, {"properties": {"answer": {}, "why": {}}}]);
     check(json!({"required": ["answer", "why"], "allOf": parts}), &[ordered], &[swapped]);
 }

@@ -49,7 +49,7 @@ fn random_pattern(rng: &mut StdRng, depth: u32) -> String {
             atom + ["", "", "", "?", "*", "+", "{2}", "{1,3}"].choose(rng).unwrap()
         }
     };
-    (0..rng.random_range(1..=3)).map(|_| part(rng)).collect()
+    (0..rng.random_range(1..=depth + 1)).map(|_| part(rng)).collect()
 }
 
 #[test]

@@ -27,6 +27,7 @@ fn a_refusal_names_the_keyword_and_its_place() {
         (json!({"$ref": "#/$defs/missing"}), "$ref", "names no part"),
         (json!({"uniqueItems": true, "items": {"type": "object"}}), "uniqueItems", "repeating"),
         (json!({"uniqueItems": true, "items": {"type": "number"}}), "uniqueItems", "repeating"),
+        (json!({"uniqueItems": true, "items": {"$ref": "#/properties/a~1b"}}), "uniqueItems", "repeating"),
         (json!({"pattern": r"(a)\1"}), "pattern", "back-reference"),
         (json!({"pattern": "(?<=a)b"}), "pattern", "look-behind"),
         (json!({"pattern": "(a"}), "pattern", "never closed"),
@@ -86,6 +87,13 @@ fn what_is_past_a_limit_is_refused() {
         let (_, pointer, reason) = refusal(&schema);
         assert!(reason.contains(limit), "{pointer}: {reason}");
     }
+}
+
+#[test]
+fn the_deepest_nesting_fits_the_stack() {
+    let mut schema = chain(49, |next| json!({"anyOf": [next]}));
+    schema["$defs"]["49"] = json!({"pattern": format!("^{}{}$", "(a|b".repeat(100), ")?".repeat(100))});
+    check(schema, &[r#""bba""#], &[r#""ab""#]);
 }
 
 #[test]

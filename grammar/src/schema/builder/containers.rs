@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Builder;
+use crate::json::MAX_DISTINCT;
 use crate::rules::{Array, Count, Entries, Node, NodeId, Object, Property, Text};
 use crate::schema::arrays::Arrays;
 use crate::schema::case::{Case, Types};
@@ -22,6 +23,11 @@ struct Region<'s> {
     matched: Vec<&'s Strings>,
 }
 
+/// What it costs to make sure that there are enough different items or keys.
+fn distinct_steps(len: Count) -> usize {
+    8 * len.min.min(MAX_DISTINCT) as usize
+}
+
 impl<'a> Builder<'a> {
     pub(super) fn array(&mut self, arrays: &Arrays<'a>) -> Lowered<'a, Node> {
         let (len, most) = (arrays.len, arrays.len.max.map_or(usize::MAX, |max| max as usize));
@@ -37,7 +43,7 @@ impl<'a> Builder<'a> {
                 return Err(Refusal::new(at, reason));
             }
         }
-        self.solver.spend(prefix.len(), self.at)?;
+        self.solver.spend(prefix.len() + unique.map_or(0, |_| distinct_steps(len)), self.at)?;
         Ok(Node::Array(Array { prefix, rest, len, unique: unique.is_some() }))
     }
 
@@ -58,8 +64,6 @@ impl<'a> Builder<'a> {
             Node::Choice(options) => {
                 Node::Choice(options.into_iter().filter(|o| !is_respelled(&o.value)).collect())
             }
-            // A container that waits its turn looks like an empty union.
-            Node::Union(_) if self.unbuilt.iter().any(|(waiting, _)| *waiting == node) => return None,
             Node::Union(members) => Node::Union(
                 members.into_iter().map(|member| self.with_one_spelling(member)).collect::<Option<_>>()?,
             ),
@@ -76,6 +80,7 @@ impl<'a> Builder<'a> {
         let required = objects.members.iter().filter(|member| member.required).count();
         let is_full = objects.len.max.is_some_and(|max| max as usize <= required);
         let entries = if is_full { Vec::new() } else { self.entries(objects, names.as_deref())? };
+        self.solver.spend(entries.len() * distinct_steps(objects.len), self.at)?;
         let mut members = objects.members.clone();
         members.sort_by_key(|member| member.rank);
         let mut properties = Vec::with_capacity(members.len());
