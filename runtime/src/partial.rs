@@ -41,7 +41,7 @@ pub use cursor::Tagging;
 pub use delta::{Delta, MisplacedDelta};
 pub(crate) use differ::Differ;
 pub use fault::Fault;
-pub(crate) use fault::deserialize;
+pub(crate) use fault::{deserialize, panic_message};
 pub use parser::Parser;
 pub use path::{Path, Segment};
 pub use slot::{Slot, State};

@@ -77,6 +77,16 @@ impl Session {
         pending::wait_all(requests.into_iter().map(|request| self.submit(request)))
     }
 
+    /// Like [`infer_all`](Self::infer_all), with a grammar for each request. It yields the generated texts.
+    pub fn infer_each<'g>(
+        &self,
+        requests: impl IntoIterator<Item = (impl Into<Request>, &'g Grammar)>,
+    ) -> Vec<Result<String>> {
+        pending::wait_all(
+            requests.into_iter().map(|(request, grammar)| self.constrained(grammar).submit(request)),
+        )
+    }
+
     /// The same verbs for a grammar in place of a type.
     pub fn constrained(&self, grammar: &Grammar) -> Constrained {
         Constrained::new(self.clone(), grammar.clone())

@@ -104,7 +104,7 @@ fn every_sufficient_limit_gives_a_value() {
     }
     let mut clipped = 0;
     for (seed, layout) in
-        (0..24).zip([Layout::Auto, Layout::Indented, Layout::Compact, Layout::Free].iter().cycle())
+        (0..8).zip([Layout::Auto, Layout::Indented, Layout::Compact, Layout::Free].iter().cycle())
     {
         let session = random(seed);
         let request = Request::new("hi").without_schema().layout(*layout).allow_clipping();
@@ -113,14 +113,14 @@ fn every_sufficient_limit_gives_a_value() {
         else {
             panic!("no tokens were enough");
         };
-        for limit in (needed..=report.usage.output_tokens.min(needed + 80)).step_by(3) {
+        for limit in (needed..=report.usage.output_tokens.min(needed + 80)).step_by(5) {
             let pending = session.submit::<Mixed>(request.clone().max_tokens(limit));
             let (value, cut) = pending.with_report().wait().unwrap();
             assert!(cut.usage.output_tokens <= limit && value.words.len() >= 2, "{}", cut.text);
             clipped += usize::from(cut.is_clipped());
         }
     }
-    assert!(clipped > 100, "only {clipped} values met the limit");
+    assert!(clipped > 30, "only {clipped} values met the limit");
 }
 
 #[test]

@@ -137,6 +137,14 @@ fn a_grammar_gives_text_or_json_in_its_own_layout() {
 }
 
 #[test]
+fn each_request_may_have_its_own_grammar() {
+    let grammars = [Grammar::regex(".*"), Grammar::regex("[a-z]+"), Grammar::choice(["no", "yes, sir"])]
+        .map(Result::unwrap);
+    let texts = scripted("yes, and \"more").infer_each(grammars.iter().map(|grammar| ("hi", grammar)));
+    assert_eq!(texts, ["yes, and \"more", "yes", "yes, sir"].map(|text| Ok(text.to_owned())));
+}
+
+#[test]
 fn a_validator_may_use_the_session_or_panic() {
     static SESSION: OnceLock<Session> = OnceLock::new();
     #[derive(Debug, Deserialize, Structured)]

@@ -10,6 +10,7 @@ use super::codec::Codec;
 use super::decoding::{Decoding, Setting};
 use crate::backend::Events;
 use crate::error::{Error, Result};
+use crate::partial::panic_message;
 use crate::request::Request;
 
 /// The most prompt tokens in one pass. Fewer would waste the kernels; more would make running requests stutter.
@@ -120,10 +121,11 @@ impl Engine {
     fn step(&mut self, shares: &[Share]) {
         match guarded(|| self.pass(shares)) {
             Ok(choices) => self.deliver(shares, choices),
-            Err(error) => match shares {
-                [only] => self.running[only.index].report(Err(error)),
-                _ => shares.iter().for_each(|&share| self.step_alone(share)),
-            },
+            Err(error) if shares.len() == 1 => self.running[shares[0].index].report(Err(error)),
+            Err(error) => {
+                tracing::warn!(%error, requests = shares.len(), "a shared pass failed; repeating it for each request");
+                shares.iter().for_each(|&share| self.step_alone(share));
+            }
         }
     }
 
@@ -188,8 +190,6 @@ impl Running {
 /// Turns a panic into an error. Whatever `work` left half done belongs to requests that fail or start over.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message =
-            panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-        Err(Error::Engine { reason: format!("it panicked ({})", message.unwrap_or("no message")) })
+        Err(Error::Engine { reason: format!("it panicked ({})", panic_message(&*panic)) })
     })
 }

@@ -111,6 +111,7 @@ impl Codec for ChatTokenizer {
         let normalizer = self.tokenizer.get_normalizer();
         let disguises = self.controls.disguise(&mut chat, normalizer)?;
         let prompt = self.template.render(&chat)?;
+        tracing::trace!(prompt, "rendered the chat template");
         // The tokenizer's post-processor is left out: it would add a second BOS to the template's.
         let mut text = self.tokenizer.get_added_vocabulary().extract_and_normalize(normalizer, &prompt);
         disguises.remove(&mut text)?;

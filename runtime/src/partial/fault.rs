@@ -46,7 +46,8 @@ pub(super) fn run_checks(checks: &[Check], json: &str) -> Result<(), String> {
     })
 }
 
-fn panic_message(panic: &dyn Any) -> &str {
+/// What a panic said.
+pub(crate) fn panic_message(panic: &dyn Any) -> &str {
     let formatted = panic.downcast_ref::<String>().map(String::as_str);
     formatted.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

@@ -172,7 +172,7 @@ impl Place {
     }
 
     fn is_ended_by(&self, byte: u8) -> bool {
-        self.in_value && self.quoting == Quoting::Outside && b",]}".contains(&byte)
+        self.in_value && !self.open.is_empty() && self.quoting == Quoting::Outside && b",]}".contains(&byte)
     }
 
     /// Takes a byte, and says if a value is due after it.

@@ -3,12 +3,14 @@
 #[cfg(feature = "hub")]
 mod real;
 
+use sconce_model::{Error as ModelError, LoadOptions, ModelFiles};
 use serde::Deserialize;
 use tokenizers::pre_tokenizers::byte_level::ByteLevel;
 
 use super::*;
+use crate::local::load::read_tokenizer;
 use crate::local::tests::Probe;
-use crate::{Layout, Request, Structured};
+use crate::{Grammar, Layout, Request, Structured};
 
 const TEMPLATE: &str = "{{ bos_token }}{% for m in messages %}{{ m.content | trim }}</s>{% endfor %}";
 const BOS: u32 = 1;
@@ -177,6 +179,15 @@ fn the_space_marker_is_a_space_and_forced_text_gains_none() {
 }
 
 #[test]
+fn forced_text_at_either_end_of_a_reply_is_exact() {
+    for tokenizer in [sentencepiece(), metaspace(), byte_level()] {
+        let session = Probe::new("red no", &codec(&tokenizer)).start(codec(&tokenizer), 1).0;
+        let answer = session.constrained(&Grammar::regex("red (yes|no); \n").unwrap()).infer("hi");
+        assert_eq!(answer.unwrap(), "red no; \n");
+    }
+}
+
+#[test]
 fn forced_text_has_the_tokenizers_own_split() {
     #[derive(Deserialize, Structured)]
     struct Town {
@@ -208,4 +219,46 @@ fn an_unusable_tokenizer_is_refused_by_name() {
     let endless =
         ChatTokenizer::new(byte_level().to_string().parse().unwrap(), TEMPLATE, BTreeMap::new(), &[9999]);
     assert!(matches!(endless, Err(Error::Tokenizer { reason }) if reason.contains("end-of-sequence")));
+}
+
+/// Reads a model folder that has `files`, in place of or beside a good tokenizer.
+fn read_folder(files: &[(&str, &str)]) -> Result<ChatTokenizer> {
+    let folder = tempfile::tempdir().unwrap();
+    let tokenizer = metaspace().to_string();
+    let good = [
+        ("config.json", r#"{"eos_token_id": [0]}"#),
+        ("model.safetensors", ""),
+        ("tokenizer.json", &tokenizer),
+    ];
+    for (name, text) in good.iter().chain(files) {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    read_tokenizer(&ModelFiles::find(folder.path(), &LoadOptions::default())?)
+}
+
+#[test]
+fn the_template_and_stop_tokens_come_from_any_of_their_places() {
+    let config = json!({
+        "bos_token": { "content": "<s>" }, "eos_token": "</s>", "pad_token": null, "add_bos_token": true,
+        "chat_template": [{ "name": "tool_use", "template": "" }, { "name": "default", "template": TEMPLATE }],
+    });
+    let config = ("tokenizer_config.json", &*config.to_string());
+    let listed = read_folder(&[config]).unwrap();
+    assert_eq!(spelled(&listed, &encode(&listed, "hi")), "§hi§");
+    assert!(listed.vocabulary.is_eos(0) && listed.vocabulary.is_eos(EOS) && !listed.vocabulary.is_eos(BOS));
+
+    let own_file =
+        read_folder(&[config, ("chat_template.jinja", "{{ bos_token }}{{ messages[0].content }}!")]).unwrap();
+    assert_eq!(spelled(&own_file, &encode(&own_file, "hi")), "§hi!");
+}
+
+#[test]
+fn a_missing_template_or_a_cut_off_file_is_named() {
+    assert!(matches!(read_folder(&[]), Err(Error::ChatTemplate { .. })));
+    for name in ["tokenizer.json", "tokenizer_config.json"] {
+        let result = read_folder(&[("chat_template.jinja", TEMPLATE), (name, "{\"version\": ")]);
+        assert!(
+            matches!(result, Err(Error::Model(ModelError::DamagedFile { path, .. })) if path.ends_with(name))
+        );
+    }
 }
