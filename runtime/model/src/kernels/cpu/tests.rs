@@ -143,9 +143,9 @@ fn the_gate_follows_its_formula() {
         for (row, input) in inputs.iter().enumerate() {
             let rms = (dot(input, input) / width as f32 + EPS).sqrt();
             let normed: Vec<f32> = input.iter().zip(&gains[0]).map(|(x, gain)| x / rms * gain).collect();
-            for output in 0..outputs {
+            for (output, weights) in gates.iter().enumerate() {
                 let (gate, up) = (projected.row(row)[output], projected.row(row)[outputs + output]);
-                assert!((gate - dot(&gates[output], &normed)).abs() < 0.2, "{:?}", kernels.isa);
+                assert!((gate - dot(weights, &normed)).abs() < 0.2, "{:?}", kernels.isa);
                 let expected = gate / (1.0 + (-gate).exp()) * up;
                 assert!(
                     (activated.row(row)[output] - expected).abs() <= 1e-5 * expected.abs(),
