@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 
 from lark import GrammarError, Lark, UnexpectedInput
 
@@ -25,4 +26,5 @@ def verdicts(grammar: str, texts: list[str]) -> list[bool] | None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)  # One grammar tests the classes that Python warns of.
     json.dump([verdicts(grammar, texts) for grammar, texts in json.load(sys.stdin.buffer)], sys.stdout)

@@ -109,6 +109,10 @@ impl Lexer {
         Ok(Self { len, joint: Some(Arc::new(JointLengths { distances, farthest })), ..self })
     }
 
+    pub(crate) fn has_len(&self) -> bool {
+        self.len != Count::ANY
+    }
+
     /// Whether the length restricts more than the number of characters. Otherwise it can be applied afterwards.
     pub(crate) fn has_joint_lengths(&self) -> bool {
         self.joint.is_some()

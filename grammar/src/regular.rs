@@ -74,8 +74,11 @@ impl Machine {
     /// Overwrites `out` with the text tokens that can come next.
     pub(crate) fn fill_mask(&self, vocabulary: &Shared, out: &mut [u32]) {
         let Shared { tokens, caches, splits, .. } = vocabulary;
-        let (Kind::Table(lexer), &Spot::Table(cursor)) = (&self.terminal.kind, &self.spot) else {
-            return splits.split(tokens, &self.terminal, Input::Whole(&self.spot), None).inside.write(out);
+        let (lexer, cursor) = match (&self.terminal.kind, &self.spot) {
+            (Kind::Table(lexer), Spot::Table(cursor)) if lexer.has_len() => (lexer, *cursor),
+            _ => {
+                return splits.split(tokens, &self.terminal, Input::Whole(&self.spot), None).inside.write(out);
+            }
         };
         let (scan, window) = caches.scan(tokens, Origin { node: Trie::ROOT, depth: 0 }, lexer, cursor);
         let fitting = scan.listed.iter().filter(|entry| entry.chars <= window.room);

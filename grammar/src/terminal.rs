@@ -90,7 +90,11 @@ impl Terminal {
     #[inline]
     pub(crate) fn step(&self, spot: &Spot, byte: u8) -> Option<Spot> {
         match (&self.kind, spot) {
-            (Kind::Table(lexer), Spot::Table(cursor)) => lexer.step(*cursor, byte).map(Spot::Table),
+            (Kind::Table(lexer), Spot::Table(cursor)) => {
+                // A count that no length needs would only make equal spots look different.
+                let next = lexer.step(*cursor, byte)?;
+                Some(Spot::Table(if lexer.has_len() { next } else { Cursor { chars: 0, ..next } }))
+            }
             (Kind::Words(words), Spot::Words(range)) => words.step(*range, byte).map(Spot::Words),
             (Kind::Nfa(nfa), Spot::Nfa(subset)) => nfa.step(subset, byte).map(Spot::Nfa),
             _ => None,

@@ -7,6 +7,7 @@ mod mask;
 mod scan;
 mod split;
 mod split_cache;
+mod token_set;
 mod tokens;
 pub(crate) mod trie;
 
@@ -17,9 +18,10 @@ pub(crate) use alphabet::Alphabet;
 pub(crate) use cache::Caches;
 pub(crate) use mask::Mask;
 pub(crate) use scan::Origin;
-pub(crate) use split::{Ending, Input, Rest, Split, TokenSet};
+pub(crate) use split::{Ending, Input, Rest, Split};
 pub(crate) use split_cache::Reading;
 use split_cache::SplitCaches;
+pub(crate) use token_set::TokenSet;
 pub(crate) use tokens::{MAX_TOKEN_BYTES, Reach, Tokens};
 
 /// The tokens of a model, with the masks computed for them so far.

@@ -1,5 +1,7 @@
 //! Sets of the characters that tokens are made of, for taking or skipping many tokens at once.
 
+mod alike;
+
 use std::collections::hash_map::Entry;
 use std::ops::{BitAnd, BitOr};
 

@@ -5,22 +5,14 @@
 
 use std::sync::Arc;
 
-use super::bits;
+use super::alphabet::Alphabet;
+use super::token_set::TokenSet;
 use super::tokens::Tokens;
 use super::trie::{Node, Trie};
 use crate::byte_set::ByteSet;
 use crate::lexer::{Narrowed, Words};
 use crate::terminal::{Kind, Memo, Spot, Terminal};
 use crate::{State, Table};
-
-/// Beyond this many tokens, copying a whole mask is quicker than setting their bits.
-const MAX_LISTED: usize = 512;
-
-#[derive(Debug)]
-pub(crate) enum TokenSet {
-    Listed(Box<[u32]>),
-    Dense(Box<[u32]>),
-}
 
 #[derive(Debug)]
 pub(crate) struct Split {
@@ -67,57 +59,6 @@ pub(crate) struct Ending<'a> {
     pub(crate) blocked: ByteSet,
 }
 
-impl TokenSet {
-    pub(crate) fn new(tokens: &Tokens, listed: Vec<u32>) -> Self {
-        if listed.len() <= MAX_LISTED {
-            return Self::Listed(listed.into());
-        }
-        let mut dense = vec![0; tokens.mask_len()];
-        listed.iter().for_each(|&token| bits::insert(&mut dense, token));
-        Self::Dense(dense.into())
-    }
-
-    pub(crate) fn union<'a>(tokens: &Tokens, sets: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        if sets.clone().map(Self::heap_size).sum::<usize>() <= 4 * MAX_LISTED
-            && let Some(lists) = sets.clone().map(Self::as_list).collect::<Option<Vec<_>>>()
-        {
-            return Self::Listed(lists.concat().into());
-        }
-        let mut dense = vec![0; tokens.mask_len()];
-        sets.for_each(|set| set.add_to(&mut dense));
-        Self::Dense(dense.into())
-    }
-
-    fn as_list(&self) -> Option<&[u32]> {
-        if let Self::Listed(listed) = self { Some(listed) } else { None }
-    }
-
-    /// Overwrites all of `out`.
-    pub(crate) fn write(&self, out: &mut [u32]) {
-        if let Self::Dense(dense) = self {
-            let (words, excess) = out.split_at_mut(out.len().min(dense.len()));
-            words.copy_from_slice(&dense[..words.len()]);
-            excess.fill(0);
-        } else {
-            out.fill(0);
-            self.add_to(out);
-        }
-    }
-
-    /// Keeps what `out` allows already.
-    fn add_to(&self, out: &mut [u32]) {
-        match self {
-            Self::Listed(listed) => listed.iter().for_each(|&token| bits::insert(out, token)),
-            Self::Dense(dense) => out.iter_mut().zip(dense).for_each(|(word, more)| *word |= more),
-        }
-    }
-
-    pub(super) fn heap_size(&self) -> usize {
-        let (Self::Listed(words) | Self::Dense(words)) = self;
-        size_of_val(&**words)
-    }
-}
-
 /// The tokens that stay inside `terminal`, and the sorted tails of the others. With no `ending` there are no tails.
 pub(super) fn split(
     tokens: &Tokens,
@@ -132,6 +73,7 @@ pub(super) fn split(
     let splitter = Splitter {
         tokens,
         ending,
+        harmless: None,
         path: Vec::new(),
         ends: Vec::new(),
         inside: Vec::new(),
@@ -147,7 +89,7 @@ pub(super) fn split(
 
 /// One kind of terminal, so that the walk is compiled for each.
 trait Reader {
-    type At: Copy;
+    type At: Copy + Eq;
     fn next(&mut self, at: Self::At, byte: u8) -> Option<Self::At>;
     fn may_end(&self, at: Self::At) -> bool;
 }
@@ -197,6 +139,8 @@ impl Reader for Memo<'_> {
 struct Splitter<'a> {
     tokens: &'a Tokens,
     ending: Option<Ending<'a>>,
+    /// Tokens made of these letters, up to this many, stay inside and are not visited.
+    harmless: Option<(Alphabet, u32)>,
     /// The bytes that lead to the node being visited.
     path: Vec<u8>,
     /// The offsets in `path` before which the terminal may end.
@@ -212,6 +156,8 @@ impl Splitter<'_> {
             None => {
                 let may_end =
                     self.ending.is_some_and(|ending| !ending.blocked.is_empty()) && reader.may_end(start);
+                let step = |at, byte| reader.next(at, byte);
+                self.harmless = Alphabet::alike(start, step, &self.tokens.letters_by_frequency);
                 self.walk(&mut reader, Trie::ROOT, start, may_end);
             }
             Some(rest) => {
@@ -226,7 +172,18 @@ impl Splitter<'_> {
         }
         self.tails.sort_unstable();
         self.tails.dedup();
-        (TokenSet::new(self.tokens, self.inside), self.tails)
+        let inside = match self.harmless {
+            Some((letters, chars)) => {
+                let mut dense = self.tokens.made_of(letters);
+                dense
+                    .iter_mut()
+                    .zip(self.tokens.up_to_length(chars))
+                    .for_each(|(word, short)| *word &= short);
+                TokenSet::dense(dense, &self.inside)
+            }
+            None => TokenSet::new(self.tokens, self.inside),
+        };
+        (inside, self.tails)
     }
 
     /// The first byte of `tail` has led to `at`.
@@ -248,6 +205,14 @@ impl Splitter<'_> {
     }
 
     #[inline]
+    fn is_harmless(&self, node: Node) -> bool {
+        self.harmless.is_some_and(|(letters, chars)| {
+            self.tokens.letters_below(node).without(letters).is_empty()
+                && (chars == u32::MAX || self.tokens.longest_below(node) <= chars)
+        })
+    }
+
+    #[inline]
     fn ends_before(&self, byte: u8) -> bool {
         self.ending.is_some_and(|ending| !ending.blocked.contains(byte))
     }
@@ -262,6 +227,9 @@ impl Splitter<'_> {
         let trie = &self.tokens.trie;
         let (depth, earlier_ends) = (self.path.len(), self.ends.len());
         for child in trie.children(node) {
+            if self.is_harmless(child) {
+                continue;
+            }
             let byte = trie.byte(child);
             if may_end && self.ends_before(byte) {
                 self.ends.push(depth as u16);

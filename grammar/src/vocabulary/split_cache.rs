@@ -7,9 +7,11 @@ use quick_cache::sync::Cache;
 use rustc_hash::FxBuildHasher;
 
 use super::cache::ENTRY_BYTES;
-use super::split::{Ending, Input, Rest, Split, Tail, TokenSet, split};
+use super::split::{Ending, Input, Rest, Split, Tail, split};
+use super::token_set::TokenSet;
 use super::tokens::Tokens;
-use crate::terminal::{Spot, Terminal, new_id};
+use crate::State;
+use crate::terminal::{Kind, Spot, Terminal, new_id};
 
 const SPLIT_BYTES: u64 = 32 << 20;
 const REST_BYTES: u64 = 8 << 20;
@@ -17,8 +19,19 @@ const MASK_BYTES: u64 = 24 << 20;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum SplitKey {
-    Whole { terminal: u64, spot: Spot },
-    Tails { terminal: u64, rest: u64 },
+    /// With no tails, a table's split is the same in every grammar.
+    Table {
+        automaton: u64,
+        state: State,
+    },
+    Whole {
+        terminal: u64,
+        spot: Spot,
+    },
+    Tails {
+        terminal: u64,
+        rest: u64,
+    },
 }
 
 /// One reading of a text: the id of a parser's state, and the terminal being matched in it, if any.
@@ -75,9 +88,12 @@ impl SplitCaches {
         input: Input<'_>,
         ending: Option<Ending<'_>>,
     ) -> Arc<Split> {
-        let key = match input {
-            Input::Whole(spot) => SplitKey::Whole { terminal: terminal.id, spot: spot.clone() },
-            Input::Tails(rest) => SplitKey::Tails { terminal: terminal.id, rest: rest.id },
+        let key = match (&terminal.kind, input) {
+            (Kind::Table(lexer), Input::Whole(Spot::Table(cursor))) if ending.is_none() => {
+                SplitKey::Table { automaton: lexer.automaton.id, state: cursor.state }
+            }
+            (_, Input::Whole(spot)) => SplitKey::Whole { terminal: terminal.id, spot: spot.clone() },
+            (_, Input::Tails(rest)) => SplitKey::Tails { terminal: terminal.id, rest: rest.id },
         };
         self.splits.get(&key).unwrap_or_else(|| {
             let (inside, tails) = split(tokens, terminal, input, ending);

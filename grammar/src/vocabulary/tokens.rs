@@ -17,6 +17,8 @@ pub(crate) struct Tokens {
     pub(crate) trie: Trie,
     /// For each node, the letters of the tokens at or below it.
     letters_below: Vec<Alphabet>,
+    /// For each node, the most characters in a token at or below it.
+    longest_below: OnceLock<Vec<u16>>,
     /// For each letter, the mask of the tokens that have it.
     with_letter: Vec<Vec<u32>>,
     pub(super) letters_by_frequency: Vec<Letter>,
@@ -68,7 +70,17 @@ impl Tokens {
             )
         });
         let up_to_length = (0..=reach.chars).map(|_| OnceLock::new()).collect();
-        Self { bytes, starts, trie, letters_below, with_letter, letters_by_frequency, up_to_length, reach }
+        Self {
+            bytes,
+            starts,
+            trie,
+            letters_below,
+            longest_below: OnceLock::new(),
+            with_letter,
+            letters_by_frequency,
+            up_to_length,
+            reach,
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -88,6 +100,20 @@ impl Tokens {
     #[inline]
     pub(crate) fn letters_below(&self, node: Node) -> Alphabet {
         self.letters_below[node as usize]
+    }
+
+    #[inline]
+    pub(super) fn longest_below(&self, node: Node) -> u32 {
+        let all = self.longest_below.get_or_init(|| {
+            let mut longest = vec![0; self.trie.node_count()];
+            for node in (0..self.trie.node_count() as Node).rev() {
+                let own = self.trie.entries(node).iter().map(|entry| entry.chars as u16);
+                let below = self.trie.children(node).map(|child| longest[child as usize]);
+                longest[node as usize] = own.chain(below).max().unwrap_or(0);
+            }
+            longest
+        });
+        all[node as usize].into()
     }
 
     /// The mask of the tokens of at most `chars` characters.

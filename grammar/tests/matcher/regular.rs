@@ -22,6 +22,8 @@ fn masks_equal_brute_force_and_texts_are_judged_as_the_regex_crate_does() {
         "🦀{2}|é",
         "(a|b)*a(a|b){24}",
         "(?s).*a.{14}",
+        r".{1,3}\n.{1,6}",
+        r"[^,]{0,30},[a-zé]{2,5},.{1,900}",
         r"(\p{L}{1,9},){2}",
         "(a$|b^|c)*",
         r"a[^\x00-\x{10FFFF}]{2,3}|b+",
