@@ -47,6 +47,8 @@ pub mod shape;
 #[cfg(feature = "matcher")]
 mod terminal;
 #[cfg(feature = "matcher")]
+mod trail;
+#[cfg(feature = "matcher")]
 mod vocabulary;
 
 #[cfg(feature = "matcher")]

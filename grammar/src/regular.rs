@@ -7,6 +7,7 @@ use crate::byte_set::ByteSet;
 use crate::machine::MAX_CLOSING_BYTES;
 use crate::pattern::hoist_count;
 use crate::terminal::{self, Kind, Laziness, Spot, Terminal};
+use crate::trail::Trail;
 use crate::vocabulary::trie::Trie;
 use crate::vocabulary::{Input, Mask, Origin, Shared};
 
@@ -26,58 +27,52 @@ pub(crate) fn compile(pattern: &str) -> Result<Terminal, PatternError> {
 #[derive(Clone, Debug)]
 pub(crate) struct Machine {
     terminal: Arc<Terminal>,
-    text: Vec<u8>,
-    spot: Spot,
-    /// The length of the text and the spot before each push.
-    earlier: Vec<(usize, Spot)>,
+    trail: Trail<Spot>,
 }
 
 impl Machine {
     pub(crate) fn new(terminal: Arc<Terminal>) -> Self {
-        Self { spot: terminal.start.clone(), terminal, text: Vec::new(), earlier: Vec::new() }
+        Self { trail: Trail::new(terminal.start.clone()), terminal }
     }
 
     pub(crate) fn text(&self) -> &[u8] {
-        &self.text
+        &self.trail.text
     }
 
     /// Goes back to when the text was `len` bytes long.
     pub(crate) fn reset(&mut self, len: usize) {
-        while let Some((_, spot)) = self.earlier.pop_if(|(before, _)| *before >= len) {
-            self.spot = spot;
-        }
-        self.text.truncate(len);
+        self.trail.reset(len);
     }
 
     /// Takes all of `bytes`, or none.
     pub(crate) fn push(&mut self, bytes: &[u8]) -> bool {
-        let Some(next) = self.terminal.read(&self.spot, bytes) else { return false };
-        self.earlier.push((self.text.len(), std::mem::replace(&mut self.spot, next)));
-        self.text.extend_from_slice(bytes);
-        true
+        self.trail.push(bytes, |spot| self.terminal.read(spot, bytes))
     }
 
     pub(crate) fn live(&self) -> ByteSet {
-        let fits = |&byte: &u8| self.terminal.step(&self.spot, byte).is_some();
-        self.terminal.live(&self.spot).into_iter().filter(fits).collect()
+        let fits = |&byte: &u8| self.terminal.step(&self.trail.state, byte).is_some();
+        self.terminal.live(&self.trail.state).into_iter().filter(fits).collect()
     }
 
     pub(crate) fn is_complete(&self) -> bool {
-        self.terminal.may_end(&self.spot)
+        self.terminal.may_end(&self.trail.state)
     }
 
     pub(crate) fn closing(&self) -> Option<Vec<u8>> {
         let mut closing = Vec::new();
-        self.terminal.finish(&self.spot, &mut closing, MAX_CLOSING_BYTES).map(|()| closing)
+        self.terminal.finish(&self.trail.state, &mut closing, MAX_CLOSING_BYTES).map(|()| closing)
     }
 
     /// Overwrites `out` with the text tokens that can come next.
     pub(crate) fn fill_mask(&self, vocabulary: &Shared, out: &mut [u32]) {
         let Shared { tokens, caches, splits, .. } = vocabulary;
-        let (lexer, cursor) = match (&self.terminal.kind, &self.spot) {
+        let (lexer, cursor) = match (&self.terminal.kind, &self.trail.state) {
             (Kind::Table(lexer), Spot::Table(cursor)) if lexer.has_len() => (lexer, *cursor),
             _ => {
-                return splits.split(tokens, &self.terminal, Input::Whole(&self.spot), None).inside.write(out);
+                return splits
+                    .split(tokens, &self.terminal, Input::Whole(&self.trail.state), None)
+                    .inside
+                    .write(out);
             }
         };
         let (scan, window) = caches.scan(tokens, Origin { node: Trie::ROOT, depth: 0 }, lexer, cursor);

@@ -19,7 +19,7 @@ const MAX_STEPS: usize = 20_000;
 impl Machine {
     /// Overwrites `out` with the text tokens that can come next.
     pub(crate) fn fill_mask(&self, vocabulary: &Shared, out: &mut [u32]) {
-        let Self { language, state, .. } = self;
+        let (language, state) = (&self.language, &self.trail.state);
         if state.is_overlong(0) {
             return by_bytes(language, state, vocabulary).write(out);
         }

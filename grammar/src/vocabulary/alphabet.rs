@@ -137,7 +137,9 @@ impl Closure<'_> {
                 let targets = if letter == WIDE {
                     match self.wide.entry(state) {
                         Entry::Occupied(known) => known.into_mut(),
-                        Entry::Vacant(new) => new.insert(after_any_wide(self.automaton, state)),
+                        Entry::Vacant(new) => {
+                            new.insert(after_any_wide(state, |at, byte| self.automaton.table.step(at, byte)))
+                        }
                     }
                     .as_deref()?
                 } else {
@@ -160,13 +162,13 @@ impl Closure<'_> {
 }
 
 /// The states that characters beyond ASCII lead to, if `state` takes them all.
-fn after_any_wide(automaton: &Automaton, state: State) -> Option<Vec<State>> {
+fn after_any_wide<At: Copy + Eq>(state: At, mut step: impl FnMut(At, u8) -> Option<At>) -> Option<Vec<At>> {
     let utf8 = &Automaton::any_text().table;
     let (mut pairs, mut targets) = (vec![(Table::START, state)], Vec::new());
     let mut at = 0;
     while let Some(&(inside, state)) = pairs.get(at) {
         for (byte, inside) in (0x80..=u8::MAX).filter_map(|byte| Some((byte, utf8.step(inside, byte)?))) {
-            let next = automaton.table.step(state, byte)?;
+            let next = step(state, byte)?;
             if inside == Table::START && !targets.contains(&next) {
                 targets.push(next);
             } else if inside != Table::START && !pairs.contains(&(inside, next)) {

@@ -1,8 +1,6 @@
 //! Finds the letters that an automaton cannot tell apart, even as it counts them.
 
-use super::{Alphabet, IRREGULAR, Letter, WIDE};
-use crate::Table;
-use crate::lexer::Automaton;
+use super::{Alphabet, IRREGULAR, Letter, WIDE, after_any_wide};
 
 /// Few tokens are longer, so looking further would gain little.
 const MAX_CHARS: u32 = 24;
@@ -22,7 +20,7 @@ impl Alphabet {
         for chars in 0..MAX_CHARS {
             let Some(next) = step(at, model) else { return Some((letters, chars)) };
             let is_alike = |&letter: &Letter| match letter {
-                WIDE => all_wide_lead_to(next, at, &mut step),
+                WIDE => after_any_wide(at, &mut step).is_some_and(|targets| targets == [next]),
                 _ => step(at, letter) == Some(next),
             };
             letters = Self(letters.letters().filter(is_alike).fold(0, |all, letter| all | 1 << letter));
@@ -36,26 +34,4 @@ impl Alphabet {
         }
         Some((letters, MAX_CHARS))
     }
-}
-
-fn all_wide_lead_to<At: Copy + Eq>(
-    target: At,
-    from: At,
-    step: &mut impl FnMut(At, u8) -> Option<At>,
-) -> bool {
-    let utf8 = &Automaton::any_text().table;
-    let (mut pairs, mut done) = (vec![(Table::START, from)], 0);
-    while let Some(&(inside, at)) = pairs.get(done) {
-        for (byte, inside) in (0x80..=u8::MAX).filter_map(|byte| Some((byte, utf8.step(inside, byte)?))) {
-            match step(at, byte) {
-                Some(next) if inside == Table::START && next == target => {}
-                Some(next) if inside != Table::START => {
-                    pairs.extend((!pairs.contains(&(inside, next))).then_some((inside, next)));
-                }
-                _ => return false,
-            }
-        }
-        done += 1;
-    }
-    true
 }
