@@ -21,7 +21,7 @@ pub enum GrammarError {
         reason: String,
     },
     /// A part of a JSON Schema is malformed, cannot be enforced or is past a limit.
-    #[error("cannot enforce `{}` at `#{pointer}`: {reason}", if keyword.is_empty() { "the schema" } else { keyword })]
+    #[error("cannot enforce {} at `#{pointer}`: {reason}", named(keyword))]
     Schema {
         /// The keyword, such as `uniqueItems`. Empty if the cause is the schema as a whole.
         keyword: String,
@@ -43,6 +43,10 @@ pub enum GrammarError {
     /// A regular expression is refused.
     #[error(transparent)]
     Pattern(#[from] crate::PatternError),
+}
+
+fn named(keyword: &str) -> String {
+    if keyword.is_empty() { "the schema".to_owned() } else { format!("`{keyword}`") }
 }
 
 /// A token that the grammar does not allow next. The matcher is left as it was.

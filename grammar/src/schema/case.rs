@@ -146,6 +146,10 @@ impl<'a> Case<'a> {
             && self.objects.is_any()
     }
 
+    pub(super) fn is_settled(&self) -> bool {
+        self.denied.is_empty() && self.objects.witnesses.is_empty()
+    }
+
     /// About how many steps a copy takes.
     pub(super) fn weight(&self) -> usize {
         let parts =

@@ -52,6 +52,10 @@ pub(super) enum Keyword<'a> {
 }
 
 impl Keyword<'_> {
+    pub(super) fn is_choice(&self) -> bool {
+        matches!(self, Self::AnyOf(_) | Self::OneOf(_) | Self::If { .. } | Self::Dependencies(_))
+    }
+
     /// What splits a case comes late. Within a stage the written order holds, and becomes the order of keys.
     fn stage(&self) -> u8 {
         match self {

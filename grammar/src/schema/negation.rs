@@ -65,23 +65,44 @@ impl<'a> Solver<'a> {
         Ok(None)
     }
 
-    /// The values of `cases`, as cases that deny nothing.
+    /// The values of `cases`, as cases that deny nothing and need no witness.
     pub(super) fn settle(&mut self, cases: Cases<'a>) -> Lowered<'a, Cases<'a>> {
         let mut settled = Vec::new();
+        for case in self.without_denials(cases)? {
+            let at = case.objects.witnesses.first().map_or(self.document.root, |witness| witness.at);
+            settled.extend(self.witnessed(case)?);
+            within_limit(settled.len(), at)?;
+        }
+        Ok(settled)
+    }
+
+    /// Drops what is impossible already, so that a list of `if`s on one property adds up instead of multiplying.
+    pub(super) fn prune(&mut self, cases: Cases<'a>) -> Lowered<'a, Cases<'a>> {
+        let mut live = Vec::new();
+        for mut case in cases {
+            case.types = self.live_types(&mut case)?;
+            live.extend((case.types != Types::NONE).then_some(case));
+        }
+        if self.is_generous { Ok(live) } else { self.without_denials(live) }
+    }
+
+    fn without_denials(&mut self, cases: Cases<'a>) -> Lowered<'a, Cases<'a>> {
+        let mut all = Vec::new();
         for case in cases {
             let Some(&Term { part: Part(at), .. }) = case.denied.first() else {
-                settled.push(case);
+                all.push(case);
                 continue;
             };
-            let copy = self.copy(&case, at)?;
+            let (copy, passed) = (self.copy(&case, at)?, case.passed.clone());
             let mut parts = self.split(copy, false)?;
             if parts.is_none() {
                 parts = self.split(case, true)?;
             }
-            settled.extend(parts.into_iter().flatten());
-            within_limit(settled.len(), at)?;
+            // A keyword that holds inside a negation evaluates nothing.
+            all.extend(parts.into_iter().flatten().map(|part| Case { passed: passed.clone(), ..part }));
+            within_limit(all.len(), at)?;
         }
-        Ok(settled)
+        Ok(all)
     }
 
     /// Gives up past [`FEW_PARTS`], unless it `is_frugal` with the ways to fail.
@@ -92,7 +113,7 @@ impl<'a> Solver<'a> {
                 return Ok(None);
             }
             let Some(denied) = case.denied.pop() else {
-                settled.extend(self.witnessed(case)?);
+                settled.push(case);
                 continue;
             };
             let (Part(at), shared) = (denied.part, self.shared_types(&case, denied)?);

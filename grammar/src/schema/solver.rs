@@ -21,6 +21,9 @@ use crate::rules::Count;
 /// Under an `unevaluated` keyword, every combination of this many `anyOf` branches is tried.
 const FEW_BRANCHES: usize = 4;
 
+/// Once choices multiply to more cases than this, the impossible ones are looked for.
+const FEW_CASES: usize = 8;
+
 pub(super) type Cases<'a> = Vec<Case<'a>>;
 
 pub(super) struct Solver<'a> {
@@ -79,11 +82,7 @@ impl<'a> Solver<'a> {
         let terms: Vec<_> = self.demands.last_first(demand).collect();
         let cases =
             terms.into_iter().rev().try_fold(vec![Case::any()], |cases, term| self.apply(cases, term))?;
-        if self.is_generous || cases.iter().all(|case| case.denied.is_empty()) {
-            Ok(cases)
-        } else {
-            self.settle(cases)
-        }
+        if self.is_generous || cases.iter().all(Case::is_settled) { Ok(cases) } else { self.settle(cases) }
     }
 
     /// The parts of `cases` that `term` is true of.
@@ -116,9 +115,13 @@ impl<'a> Solver<'a> {
                 return Err(Refusal::new(clause.at, reason));
             }
             self.nesting += 1;
+            let before = cases.len();
             cases = self.apply_clause(cases, clause, part, clauses.len() == 1)?;
-            self.nesting -= 1;
             cases.retain_mut(Case::trim);
+            if before > 1 && cases.len() > before.max(FEW_CASES) && clause.keyword.is_choice() {
+                cases = self.prune(cases)?;
+            }
+            self.nesting -= 1;
             within_limit(cases.len(), clause.at)?;
         }
         self.waiting -= u32::from(waits);

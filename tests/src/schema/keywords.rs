@@ -146,6 +146,18 @@ fn a_wide_one_of_stays_small() {
 }
 
 #[test]
+fn many_conditions_on_one_property_add_up() {
+    for required in [json!([]), json!(["kind"])] {
+        let rule = |n: u32| json!({"if": {"properties": {"kind": {"const": n}}, "required": required}, "then": {"properties": {"size": {"maximum": n}}}});
+        check(
+            json!({"properties": {"kind": {"type": "integer"}, "size": {}}, "allOf": (0..40).map(rule).collect::<Value>()}),
+            &[r#"{"kind": 7, "size": 7}"#, r#"{"kind": 40, "size": 99}"#, r#"{"size": 0}"#],
+            &[r#"{"kind": 7, "size": 8}"#],
+        );
+    }
+}
+
+#[test]
 fn the_model_is_shown_names_docs_and_constraints() {
     let schema = json!({
         "description": "An order.",

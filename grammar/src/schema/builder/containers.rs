@@ -109,7 +109,8 @@ impl<'a> Builder<'a> {
 
     fn entries(&mut self, objects: &Objects<'a>, names: Option<&[Case<'a>]>) -> Lowered<'a, Vec<Entries>> {
         let mut entries = Vec::new();
-        for region in self.regions(&objects.rules).map_err(Refusal::of(self.at))? {
+        let refused = |at: &'a Value, reason| Refusal::new(at.get("patternProperties").unwrap_or(at), reason);
+        for region in self.regions(&objects.rules).map_err(|reason| refused(self.at, reason))? {
             let is_matched =
                 |pattern: &Strings| region.matched.iter().any(|m| m.identity() == pattern.identity());
             let rules = objects.rules.iter().filter(|rule| match &*rule.keys {
@@ -141,9 +142,7 @@ impl<'a> Builder<'a> {
                 regions.extend(outside.into_iter().map(|keys| Region { keys, matched: matched.clone() }));
             }
             if regions.len().max(seen.len()) > MAX_KEY_KINDS {
-                return Err(format!(
-                    "its `patternProperties` tell more than {MAX_KEY_KINDS} kinds of key apart"
-                ));
+                return Err(format!("its patterns tell more than {MAX_KEY_KINDS} kinds of key apart"));
             }
         }
         Ok(regions)
