@@ -9,6 +9,7 @@ mod builder;
 mod case;
 mod demand;
 mod document;
+mod failures;
 mod keyword;
 mod negation;
 mod numbers;
