@@ -24,7 +24,10 @@ struct Round {
     their_one: f64,
     prompt: f64,
     one: f64,
-    six: f64,
+    /// Six tokens with logits for the last, as when text is forced.
+    forced: f64,
+    /// Six tokens with logits for all, as when a draft is checked.
+    drafted: f64,
 }
 
 struct Sconce {
@@ -57,9 +60,9 @@ impl Sconce {
         Ok(started.elapsed().as_secs_f64())
     }
 
-    /// The mean time of passes of `rows` tokens, all with logits, at the positions where llama-bench decodes.
-    fn decode(&mut self, depth: usize, rows: usize) -> Result<f64> {
-        let times = (depth..depth + DECODE_PASSES).map(|start| self.pass(start, rows, rows));
+    /// The mean time of passes of `rows` tokens, at the positions where llama-bench decodes.
+    fn decode(&mut self, depth: usize, rows: usize, outputs: usize) -> Result<f64> {
+        let times = (depth..depth + DECODE_PASSES).map(|start| self.pass(start, rows, outputs));
         Ok(times.sum::<Result<f64>>()? / DECODE_PASSES as f64)
     }
 }
@@ -96,18 +99,20 @@ fn report(rounds: &[Round]) -> bool {
     };
     let (their_prompt, prompt) = (median(|round| round.their_prompt), median(|round| round.prompt));
     let (their_one, one) = (median(|round| round.their_one), median(|round| round.one));
-    let six = median(|round| round.six);
+    let (forced, drafted) = (median(|round| round.forced), median(|round| round.drafted));
     let rate = |seconds: f64| PROMPT_TOKENS as f64 / seconds;
     println!("{:<28}{:>10}{:>10}", "", "llama.cpp", "sconce");
     println!("{:<28}{:>10.0}{:>10.0}", "prompt, tokens/s", rate(their_prompt), rate(prompt));
     println!("{:<28}{:>10.1}{:>10.1}", "one-token pass, ms", their_one * 1e3, one * 1e3);
-    println!("{:<28}{:>10}{:>10.1}\n", "six-token pass, ms", "", six * 1e3);
+    println!("{:<28}{:>10}{:>10.1}", "six forced tokens, ms", "", forced * 1e3);
+    println!("{:<28}{:>10}{:>10.1}\n", "six drafted tokens, ms", "", drafted * 1e3);
 
     let mut all_met = true;
     for (name, ratio, target, bounds) in [
         ("prompt speed-up", their_prompt / prompt, "at least 2.5", 2.5..=f64::INFINITY),
         ("one-token speed-up", their_one / one, "at least 1", 1.0..=f64::INFINITY),
-        ("six tokens over one", six / one, "at most 1.3", 0.0..=1.3),
+        ("six forced over one", forced / one, "at most 1.3", 0.0..=1.3),
+        ("six drafted over one", drafted / one, "at most 1.3", 0.0..=1.3),
     ] {
         let met = bounds.contains(&ratio);
         println!("{name:<28}{ratio:>10.2}  target {target}: {}", if met { "met" } else { "MISSED" });
@@ -130,8 +135,9 @@ fn main() -> Result<ExitCode> {
         // llama-bench warms up with one untimed prompt too.
         sconce.pass(depth, PROMPT_TOKENS, 1)?;
         let prompt = sconce.pass(depth, PROMPT_TOKENS, 1)?;
-        let (one, six) = (sconce.decode(depth, 1)?, sconce.decode(depth, 6)?);
-        rounds.push(Round { their_prompt, their_one, prompt, one, six });
+        let one = sconce.decode(depth, 1, 1)?;
+        let (forced, drafted) = (sconce.decode(depth, 6, 1)?, sconce.decode(depth, 6, 6)?);
+        rounds.push(Round { their_prompt, their_one, prompt, one, forced, drafted });
     }
     Ok(if report(&rounds) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
