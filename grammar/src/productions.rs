@@ -8,6 +8,8 @@ use crate::rules::Count;
 use crate::terminal::{Kind, Laziness, Terminal};
 
 const MAX_SYMBOL_USES: usize = 1_000_000;
+/// Each copy of an item that may be empty is a reading of every text, so it costs time at every step.
+const MAX_EMPTY_REPEATS: u32 = 256;
 const MAX_PATTERN_COST: usize = 32 << 20;
 /// Stands for the time that compiling takes, however small the result.
 const LEAST_TABLE_COST: usize = 4 << 10;
@@ -48,11 +50,18 @@ pub(crate) enum Refusal {
         "the shortest text is longer than 1 MiB: lower the repetition counts, which multiply when nested"
     )]
     TooLong,
+    /// It has the repeated item.
+    #[error(
+        "this may be empty and is repeated more than {MAX_EMPTY_REPEATS} times: repeat a part that cannot be empty"
+    )]
+    RepeatsEmpty(Symbol),
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Productions {
     pub(crate) definitions: Vec<Definition>,
+    /// Items with a count so high that they must not match the empty text.
+    pub(crate) often_repeated: Vec<Symbol>,
     symbol_uses: usize,
     pattern_cost: usize,
 }
@@ -136,9 +145,11 @@ impl Productions {
 
     /// A symbol for `count` times `item`, whose minimum must not exceed its maximum.
     pub(crate) fn repeat(&mut self, item: Symbol, count: Count) -> Result<Symbol, Refusal> {
-        if count.max.unwrap_or(count.min) as usize > MAX_SYMBOL_USES {
+        let copies = count.max.unwrap_or(count.min);
+        if copies as usize > MAX_SYMBOL_USES {
             return Err(Refusal::TooManySymbols);
         }
+        self.often_repeated.extend((copies > MAX_EMPTY_REPEATS).then_some(item));
         let mut least = vec![item; count.min as usize];
         let Some(max) = count.max else {
             let rule = self.declare();

@@ -69,6 +69,10 @@ impl Language {
             Some((len, _)) if len as usize > MAX_CLOSING_BYTES => return Err(Refusal::TooLong),
             Some(_) => {}
         }
+        let may_be_empty = |&item: &Symbol| matches!(best[item as usize], Some((0, _)));
+        if let Some(item) = productions.often_repeated.into_iter().find(may_be_empty) {
+            return Err(Refusal::RepeatsEmpty(item));
+        }
         let mut dots = vec![start, END];
         let symbols =
             productions.definitions.into_iter().zip(&best).map(|(definition, own)| match definition {

@@ -156,6 +156,7 @@ impl Language {
         let mut kernel = Vec::new();
         let accepts = self.wait_from(Self::ROOT, |next, dot| {
             kernel.push(Item { next, dot, completes: END, origin: None });
+            true
         });
         self.intern(kernel, accepts)
     }
@@ -186,9 +187,16 @@ impl Language {
     fn complete(&self, set: &Arc<Set>, terminal: Symbol) -> Arc<Set> {
         let (mut kernel, mut accepts) = (Vec::new(), false);
         let (mut found, mut seen) = (vec![(set, terminal)], FxHashSet::default());
+        let mut skippable = FxHashSet::default();
         while let Some((set, symbol)) = found.pop() {
             for item in set.waiting_for(symbol) {
-                let ends = self.wait_from(item.dot + 1, |next, dot| kernel.push(Item { next, dot, ..item }));
+                // Many items can lead into one run of symbols that may be empty. It is followed once.
+                let ends = self.wait_from(item.dot + 1, |next, dot| {
+                    let item = Item { next, dot, ..item };
+                    let is_new = !self.may_be_empty(next) || skippable.insert(item.key());
+                    kernel.extend(is_new.then_some(item));
+                    is_new
+                });
                 match item.origin {
                     Some(origin) if ends && seen.insert((origin.id, item.completes)) => {
                         found.push((origin, item.completes));
@@ -203,11 +211,12 @@ impl Language {
     }
 
     /// Visits the symbols that can come first from `dot`, and says whether the production can end without any.
+    ///
+    /// It stops where `visit` says no.
     #[inline]
-    fn wait_from(&self, mut dot: Dot, mut visit: impl FnMut(Symbol, Dot)) -> bool {
+    fn wait_from(&self, mut dot: Dot, mut visit: impl FnMut(Symbol, Dot) -> bool) -> bool {
         while self.after(dot) != END {
-            visit(self.after(dot), dot);
-            if !self.may_be_empty(self.after(dot)) {
+            if !visit(self.after(dot), dot) || !self.may_be_empty(self.after(dot)) {
                 return false;
             }
             dot += 1;
@@ -286,6 +295,7 @@ impl Language {
                         self.wait_from(start, |next, dot| {
                             predicted.push((next, dot, symbol));
                             pending.extend(seen.insert(next).then_some(next));
+                            true
                         });
                     }
                 }

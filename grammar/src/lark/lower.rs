@@ -22,6 +22,7 @@ pub(super) fn lower(statements: Statements<'_>) -> Result<Language> {
         known: FxHashMap::default(),
         pending: Vec::new(),
         template_uses: 0,
+        repeated: FxHashMap::default(),
     };
     // Rules that nothing uses are checked too, in the order that they are written in.
     let rules =
@@ -41,7 +42,10 @@ pub(super) fn lower(statements: Statements<'_>) -> Result<Language> {
         let pattern = lowerer.patterns.parse(ignored)?;
         placed(lowerer.productions.ignore(&pattern), ignored.at)?;
     }
-    placed(Language::new(lowerer.productions, start), start_at)
+    Language::new(lowerer.productions, start).map_err(|refusal| match refusal {
+        Refusal::RepeatsEmpty(item) => Fault::new(lowerer.repeated[&item].1, refusal),
+        _ => Fault::new(start_at, refusal),
+    })
 }
 
 fn placed<T>(result: std::result::Result<T, Refusal>, at: usize) -> Result<T> {
@@ -72,6 +76,8 @@ struct Lowerer<'a> {
     /// Rules that are declared and not yet defined, with their arguments.
     pending: Vec<(Symbol, &'a Definition<'a>, Vec<Symbol>)>,
     template_uses: usize,
+    /// For each repeated item, its highest count and where that is written.
+    repeated: FxHashMap<Symbol, (Option<u32>, usize)>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -168,6 +174,8 @@ impl<'a> Lowerer<'a> {
                     return Err(Fault::new(expr.at, reason));
                 }
                 let item = self.symbol(item, Scope { repeats, ..scope })?;
+                let highest = self.repeated.entry(item).or_default();
+                *highest = (*highest).max((count.max, expr.at));
                 placed(self.productions.repeat(item, *count), expr.at)
             }
         }

@@ -157,6 +157,7 @@ fn long_and_deep_texts_take_no_stack() {
     assert_eq!(after(&lark(JSON), &"[".repeat(deep)).closing().map(|tokens| tokens.is_empty()), Some(false));
     assert!(lark("start: \"a\" start |").accepts(&"a".repeat(deep)));
     assert!(lark("start: start \"+\" start | start \"*\" start | \"1\"").accepts(&["1"; 300].join("+1*")));
+    assert!(lark(&format!("start: {}", "a ".repeat(deep) + "\na: \"a\"?")).accepts("aaa"));
     let chain: String = (0..deep).map(|rule| format!("r{rule}: r{}\n", rule + 1)).collect();
     assert_eq!(closing(&mut after(&lark(&format!("start: r0\n{chain}r{deep}: \"a\"")), "")), "a");
 }
@@ -221,6 +222,7 @@ fn a_mistake_has_a_line_a_column_and_a_cause() {
         (&format!("start: {}", "t{".repeat(100_000)), (1, 137), "nest more than 64"),
         (&format!("start: A0\n{aliases}"), (131, 7), "nest more than 128"),
         ("start: ((\"a\"~0..999)~0..999)~0..999", (1, 10), "counts multiply"),
+        ("start: a* a~0..999\na: \"a\"?", (1, 11), "may be empty"),
         ("start: \"a\"~99999999999999999999", (1, 8), "counts multiply"),
         (&format!("start: {}", "\"a\"~99999 ".repeat(99)), (1, 108), "grow past"),
         ("start: A\nA: ((\"a\"~999)~999)~999", (2, 6), "lower its counts"),
