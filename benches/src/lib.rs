@@ -1,1 +1,5 @@
 //! Benchmarks of sconce beside its peers.
+
+pub mod maskbench;
+#[cfg(feature = "masks")]
+pub mod masks;

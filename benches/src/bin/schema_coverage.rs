@@ -3,12 +3,12 @@
 //! `cargo run --release -p sconce-benches --bin schema_coverage -- FOLDER [--list]`
 
 use std::collections::BTreeMap;
+use std::env;
 use std::error::Error;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
-use sconce_grammar::{Grammar, GrammarError, Layout};
-use serde_json::Value;
+use sconce_benches::maskbench::{self, File};
+use sconce_grammar::{Grammar, GrammarError};
 
 const ACCEPTED_INVALID: &str = "invalid instance accepted";
 
@@ -17,21 +17,17 @@ type Failure = (String, String);
 
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = env::args().nth(1).ok_or("usage: schema_coverage FOLDER [--list]")?;
-    let mut paths =
-        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
-    paths.sort();
+    let files = maskbench::read(folder.as_ref())?;
     let (mut counted, mut passed, mut unsound) = (0, 0, 0);
     let (mut failures, mut times) = (BTreeMap::<String, Vec<String>>::new(), Vec::new());
-    for path in &paths {
-        let file: Value = serde_json::from_slice(&fs::read(path)?)?;
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        let tests = file["tests"].as_array().map_or(&[][..], Vec::as_slice);
+    for File { name, schema, instances } in &files {
         let start = Instant::now();
-        let grammar = Grammar::json_schema(&file["schema"]);
-        times.push((start.elapsed(), name.to_string()));
-        let failure = grammar.map_or_else(|error| Some(refusal(&error)), |grammar| misjudged(grammar, tests));
+        let grammar = Grammar::json_schema(schema);
+        times.push((start.elapsed(), name.clone()));
+        let failure =
+            grammar.map_or_else(|error| Some(refusal(&error)), |grammar| misjudged(&grammar, instances));
         // A file with no valid instance would pass by rejecting everything.
-        let counts = tests.iter().any(|test| test["valid"] == true);
+        let counts = instances.iter().any(|(valid, _)| *valid);
         let is_unsound = failure.as_ref().is_some_and(|(kind, _)| kind == ACCEPTED_INVALID);
         counted += usize::from(counts);
         passed += usize::from(counts && failure.is_none());
@@ -42,7 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let percent = 100.0 * passed as f64 / counted as f64;
     println!("{passed} of {counted} files with a valid instance pass ({percent:.1}%)");
-    println!("{unsound} of {} files have an invalid instance accepted", paths.len());
+    println!("{unsound} of {} files have an invalid instance accepted", files.len());
     print_times(times);
     for (kind, files) in &failures {
         println!("{:5} {kind}", files.len());
@@ -72,11 +68,10 @@ fn refusal(error: &GrammarError) -> Failure {
 }
 
 /// Accepting an invalid instance outweighs rejecting a valid one.
-fn misjudged(grammar: Grammar, tests: &[Value]) -> Option<Failure> {
-    let grammar = grammar.with_layout(Layout::Compact);
+fn misjudged(grammar: &Grammar, instances: &[(bool, String)]) -> Option<Failure> {
     let wrong = |valid: bool| {
-        let texts = tests.iter().filter(|test| test["valid"] == valid).map(|test| test["data"].to_string());
-        texts.into_iter().find(|text| grammar.accepts(text) != valid)
+        let mut texts = instances.iter().filter(|instance| instance.0 == valid).map(|(_, text)| text);
+        texts.find(|text| grammar.accepts(text) != valid).cloned()
     };
     let accepted = wrong(false).map(|text| (ACCEPTED_INVALID.to_owned(), text));
     accepted.or_else(|| {
