@@ -8,7 +8,7 @@ use sconce::{Report, Request, Result, Session, Structured};
 use serde::Deserialize;
 
 const MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 const IN_FLIGHT: usize = 8;
 const PROMPT: &str =
     "Extract the person. Ada Moreno, 36, is a nurse who lives in Lyon and speaks French and Spanish.";
@@ -73,7 +73,7 @@ fn model() -> Result<()> {
     println!("{IN_FLIGHT} in flight: {:.2} s a value", seconds / IN_FLIGHT as f64);
 
     let long = Request::new(format!("{} Is Ada a nurse?", PROMPT.repeat(80)));
-    let (seconds, Report { usage, .. }) = time(3, || report::<bool>(&session, &long))?;
+    let (seconds, Report { usage, .. }) = time(ROUNDS, || report::<bool>(&session, &long))?;
     println!(
         "a prompt of {} tokens: {:.0} tokens/s",
         usage.prompt_tokens,
