@@ -27,6 +27,8 @@ fn a_text_becomes_a_struct() {
 fn the_layout_does_not_empty_a_list() {
     #[derive(Debug, Deserialize, Structured)]
     struct Menu {
+        // So small a model can loop in a list. The bound ends a loop, and still allows an empty list.
+        #[structured(len = ..=6)]
         dishes: Vec<String>,
     }
     let menu: Menu = SESSION.infer("List the dishes. We ate soup, risotto, salad and tiramisu.").unwrap();
