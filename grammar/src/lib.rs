@@ -1,4 +1,9 @@
-//! JSON grammars for Rust types, and token masks that hold a language model to them.
+//! Grammars for Rust types, JSON Schema, regexes, choices and Lark, and token masks that hold a language model to them.
+//!
+//! This crate is for inference engines; programs that want typed values use `sconce`. Make one `Vocabulary` for a
+//! model and a `Grammar` for each constraint, then follow each output with `vocabulary.matcher(&grammar)`. Masks
+//! are computed on first use and cached in the vocabulary. Without the default feature `matcher`, only the byte
+//! tables that the derive embeds are built.
 
 mod format;
 mod table;

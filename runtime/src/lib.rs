@@ -1,4 +1,10 @@
 //! Typed generation: derive a grammar from a Rust type and get that type back from a language model.
+//!
+//! Derive [`Structured`](macro@Structured) beside serde's `Deserialize`, load a [`Session`], and use one of its three
+//! verbs: [`infer`](Session::infer) blocks, [`submit`](Session::submit) gives a future, and
+//! [`stream`](Session::stream) gives [`partial`] values as they grow. A [`Request`] holds the options. For a
+//! constraint that is known only at run time, make a [`Grammar`] and call [`Session::constrained`].
+//! [`testing`] has sessions that need no model.
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -19,10 +25,14 @@ mod session;
 pub mod testing;
 
 pub use error::{Error, Result};
+#[cfg(feature = "local")]
+pub use local::read_vocabulary;
 pub use partial::{Path, Structured};
 pub use report::{Cause, Cut, Report, Usage};
 pub use request::Request;
-pub use sconce_grammar::{Grammar, GrammarError, Layout, Mismatch, PatternError, Source};
+pub use sconce_grammar::{
+    Grammar, GrammarError, Layout, Matcher, Mismatch, PatternError, Source, TokenRefused, Vocabulary,
+};
 pub use sconce_macros::Structured;
 pub use sconce_model::{Device, Error as ModelError, Precision};
 #[cfg(feature = "local")]

@@ -21,6 +21,8 @@ use std::thread::{self, JoinHandle};
 pub(crate) use codec::Codec;
 #[cfg(feature = "local")]
 pub(crate) use load::load;
+#[cfg(feature = "local")]
+pub use load::read_vocabulary;
 use sconce_grammar::Grammar;
 use sconce_model::Model;
 

@@ -46,3 +46,11 @@ struct GrammarsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/json-schema.md")]
 struct JsonSchemaPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/masks.md")]
+struct MasksPage;
+
+#[cfg(all(doctest, feature = "models"))]
+#[doc = include_str!("../../README.md")]
+struct Readme;

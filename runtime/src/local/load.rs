@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, panic, thread};
 
+use sconce_grammar::Vocabulary;
 use sconce_model::{Decoder, Error as ModelError, LoadOptions, ModelFiles};
 use serde_json::{Map, Value};
+use tokenizers::Tokenizer;
 
 use super::Local;
-use super::tokenizer::ChatTokenizer;
+use super::tokenizer::{ChatTokenizer, plain_vocabulary};
 use crate::error::{Error, Result};
 
 /// Starts an engine on the model in the folder `name`, or with that hub id.
@@ -32,8 +34,20 @@ pub(super) fn read_tokenizer(files: &ModelFiles) -> Result<ChatTokenizer> {
             .ok_or_else(|| Error::ChatTemplate { reason: "there is none".into() })?
             .to_owned(),
     };
-    let tokenizer = read(&files.tokenizer)?.parse().map_err(|error| damaged(&files.tokenizer, &error))?;
-    ChatTokenizer::new(tokenizer, &template, special_tokens(&config), &files.stop_tokens)
+    ChatTokenizer::new(parse(&files.tokenizer)?, &template, special_tokens(&config), &files.stop_tokens)
+}
+
+/// The vocabulary of a `tokenizer.json`, for masks in a sampling loop of your own. The ids in `eos` end an output.
+///
+/// # Errors
+///
+/// If the file cannot be read, or its tokenizer is neither byte-level nor SentencePiece.
+pub fn read_vocabulary(path: impl AsRef<Path>, eos: &[u32]) -> Result<Vocabulary> {
+    plain_vocabulary(&parse(path.as_ref())?, eos)
+}
+
+fn parse(path: &Path) -> Result<Tokenizer> {
+    read(path)?.parse().map_err(|error| damaged(path, &error))
 }
 
 /// The template is a string, or the entry named `default` of a list.

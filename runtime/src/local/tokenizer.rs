@@ -125,6 +125,15 @@ impl Codec for ChatTokenizer {
     }
 }
 
+/// The vocabulary of `tokenizer` alone, for when no chat template says which tokens are controls.
+pub(super) fn plain_vocabulary(tokenizer: &Tokenizer, eos: &[u32]) -> Result<Vocabulary> {
+    let mut tokens = pieces::token_bytes(tokenizer)?;
+    for (id, _) in tokenizer.get_added_tokens_decoder().into_iter().filter(|(_, token)| token.special) {
+        tokens[id as usize] = None;
+    }
+    Ok(Vocabulary::new(tokens, eos))
+}
+
 /// A normalizer or pre-tokenizer like `step`, for text that continues other text.
 fn without_leading_space<T: Serialize + DeserializeOwned>(step: &T) -> Result<T> {
     fn edit(step: &mut Value) {

@@ -162,3 +162,11 @@ fn masks_of_sets_maps_and_any_json_equal_a_check_of_every_token() {
     check_masks(&Grammar::of::<(BTreeMap<String, i8>, BTreeSet<String>, BTreeSet<u8>)>().unwrap(), 3);
     check_masks(&Grammar::of::<[serde_json::Value; 4]>().unwrap().with_layout(Layout::Free), 4);
 }
+
+#[test]
+fn a_vocabulary_read_from_the_file_has_text_tokens_only() {
+    let files = ModelFiles::find("HuggingFaceTB/SmolLM2-135M-Instruct", &LoadOptions::default()).unwrap();
+    let vocabulary = crate::read_vocabulary(&files.tokenizer, &files.stop_tokens).unwrap();
+    assert!(vocabulary.is_eos(2) && vocabulary.token(1).is_none());
+    assert!((17..vocabulary.len() as u32).all(|id| vocabulary.token(id) == CODEC.vocabulary().token(id)));
+}
