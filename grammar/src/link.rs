@@ -254,5 +254,6 @@ fn choice(values: impl IntoIterator<Item = Value>) -> Node {
 }
 
 fn label(doc: &'static str) -> Option<Label> {
+    let doc = doc.trim();
     (!doc.is_empty()).then_some(doc.into())
 }

@@ -1,5 +1,6 @@
 //! The derive macro of sconce. Use it through the `sconce` crate, which documents it.
 
+mod doc;
 mod errors;
 mod expand;
 mod model;
@@ -25,7 +26,6 @@ use syn::{DeriveInput, parse_macro_input};
 /// | `atomic` | streams show the value only once it is whole |
 /// | `as = Type` | generate the JSON of another type |
 /// | `partial = Name` | on a type `Foo`: what to call its partial type in place of `FooPartial` |
-/// | `partial = Name` | on a type: the name of its partial type |
 /// | `bound = ".."`, `crate = path` | on a type: the impl's where clause, and where sconce is |
 ///
 /// The full reference is `docs/derive.md`.

@@ -4,6 +4,8 @@ use proc_macro2::TokenStream;
 use sconce_grammar::Table;
 use syn::{Expr, ExprPath, Generics, Ident, Member, Path, Type, Visibility};
 
+use crate::doc::Doc;
+
 pub(crate) struct Model {
     pub(crate) ident: Ident,
     pub(crate) vis: Visibility,
@@ -11,7 +13,7 @@ pub(crate) struct Model {
     pub(crate) generics: Generics,
     /// The path of the `sconce` crate.
     pub(crate) krate: Path,
-    pub(crate) doc: String,
+    pub(crate) doc: Doc,
     pub(crate) constraints: Vec<Constraint>,
     pub(crate) body: Body,
     pub(crate) partial: Partial,
@@ -74,7 +76,7 @@ pub(crate) struct Field {
     pub(crate) missing: Missing,
     /// The expression that serde fills a missing key with, if it is of type `wire`.
     pub(crate) default: Option<TokenStream>,
-    pub(crate) doc: String,
+    pub(crate) doc: Doc,
     pub(crate) constraints: Vec<Constraint>,
 }
 
@@ -96,7 +98,7 @@ pub(crate) struct Variant {
     pub(crate) other: bool,
     /// It counts as a unit because its one field is skipped, but serde still wants the `content` key.
     pub(crate) null_content: bool,
-    pub(crate) doc: String,
+    pub(crate) doc: Doc,
     pub(crate) fields: Fields,
 }
 

@@ -5,9 +5,10 @@ mod bounds;
 mod constraints;
 mod serde;
 
-use syn::{Attribute, Data, DeriveInput, Expr, ExprLit, Lit, Meta, parse_quote};
+use syn::{Data, DeriveInput, parse_quote};
 
 use self::attributes::{Options, Position};
+use crate::doc::Doc;
 use crate::errors::Errors;
 use crate::model::{Body, Model, Partial};
 
@@ -27,10 +28,10 @@ pub(crate) fn model(mut input: DeriveInput, errors: &mut Errors) -> Model {
         );
         body = Body::Refused;
     }
-    let mut doc = doc(&input.attrs);
+    let mut doc = Doc::of(&input.attrs);
     match &body {
         Body::Struct(fields) => serde::add_unnamed_docs(&mut doc, fields),
-        Body::Transparent(field) => append_line(&mut doc, &field.doc),
+        Body::Transparent(field) => doc.append("", &field.doc),
         _ => {}
     }
     let krate = options.krate.unwrap_or_else(|| parse_quote!(::sconce));
@@ -42,25 +43,4 @@ pub(crate) fn model(mut input: DeriveInput, errors: &mut Errors) -> Model {
     };
     let constraints = options.constraints;
     Model { ident: input.ident, vis: input.vis, generics, krate, doc, constraints, body, partial }
-}
-
-/// The doc comment, with each line trimmed. What a macro supplies, as in `#[doc = include_str!(..)]`, is left out.
-fn doc(attributes: &[Attribute]) -> String {
-    let mut lines = Vec::new();
-    for attribute in attributes {
-        if let Meta::NameValue(pair) = &attribute.meta
-            && pair.path.is_ident("doc")
-            && let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = &pair.value
-        {
-            lines.extend(text.value().split('\n').map(|line| line.trim().to_owned()));
-        }
-    }
-    lines.join("\n").trim().to_owned()
-}
-
-fn append_line(doc: &mut String, line: &str) {
-    if !doc.is_empty() && !line.is_empty() {
-        doc.push('\n');
-    }
-    doc.push_str(line);
 }

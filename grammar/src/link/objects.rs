@@ -1,7 +1,7 @@
 //! Links structs and enums.
 
 use super::{Linker, Result, choice, defaults, label};
-use crate::rules::{Count, Literal, Node, NodeId, Object, Property};
+use crate::rules::{Count, Label, Literal, Node, NodeId, Object, Property};
 use crate::shape::{Constraint, Enum, Field, Missing, Shape, Struct, Tagging, Variant};
 
 /// An object being put together from a struct and those flattened into it.
@@ -23,7 +23,11 @@ impl Linker {
         for (index, field) in fields.fields.iter().enumerate() {
             let Some(&key) = field.keys.first() else {
                 self.enforce(|checker| checker.flattened(fields, index))?;
+                let first = members.properties.len();
                 self.merge(members, field.shape, "flatten")?;
+                if let Some(first) = members.properties.get_mut(first) {
+                    first.doc = joined(merged_doc(field.doc, field.shape), first.doc.take());
+                }
                 continue;
             };
             let value = self.child(&format!(".{key}"), field.shape, &[])?;
@@ -75,7 +79,10 @@ impl Linker {
                 self.enforce(|checker| checker.ambiguous(earlier, variant))?;
             }
             let id = self.variant(variant, index)?;
-            self.rules[id].doc = label(variant.doc);
+            self.rules[id].doc = match (variant.tagging, variant.payload) {
+                (Tagging::Internal(_), Some(payload)) => merged_doc(variant.doc, payload),
+                _ => label(variant.doc),
+            };
             options.push(id);
             self.path.truncate(path_len);
         }
@@ -127,4 +134,18 @@ impl Linker {
             Missing::CustomDefault => defaults::any_value_is_valid(field.shape),
         })
     }
+}
+
+/// `doc`, then the docs of the struct that `shape` stands for, which has no rule of its own once it is merged.
+fn merged_doc(doc: &'static str, shape: &Shape) -> Option<Label> {
+    match shape {
+        Shape::Link(link) => merged_doc(doc, link()),
+        Shape::Constrained(inner, _) => merged_doc(doc, inner),
+        Shape::Named(named) => joined(label(doc), merged_doc(named.doc, named.shape)),
+        _ => label(doc),
+    }
+}
+
+fn joined(first: Option<Label>, second: Option<Label>) -> Option<Label> {
+    first.into_iter().chain(second).reduce(|first, second| format!("{first}\n{second}").into())
 }

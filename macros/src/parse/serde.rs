@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use proc_macro2::{Span, TokenTree};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use serde_derive_internals::attr::{self, TagType};
 use serde_derive_internals::name::{MultiName, Name};
@@ -12,7 +12,7 @@ use serde_derive_internals::{Ctxt, Derive, ast};
 use syn::{Attribute, DeriveInput, Ident, Member, Type};
 
 use super::attributes::{self, Options, Position};
-use super::{append_line, doc};
+use crate::doc::Doc;
 use crate::errors::Errors;
 use crate::model::{Body, Field, Fields, Missing, Style, Tagging, Variant};
 
@@ -50,11 +50,11 @@ pub(super) fn body(input: &DeriveInput, wire: Option<Type>, errors: &mut Errors)
 }
 
 /// Unnamed fields have no key to carry their doc comments, so their owner does.
-pub(super) fn add_unnamed_docs(doc: &mut String, fields: &Fields) {
-    for (index, field) in fields.list.iter().enumerate().filter(|(_, field)| !field.doc.is_empty()) {
+pub(super) fn add_unnamed_docs(doc: &mut Doc, fields: &Fields) {
+    for (index, field) in fields.list.iter().enumerate() {
         match fields.style {
-            Style::Newtype => append_line(doc, &field.doc),
-            Style::Tuple => append_line(doc, &format!("[{index}]: {}", field.doc)),
+            Style::Newtype => doc.append("", &field.doc),
+            Style::Tuple => doc.append(&format!("[{index}]: "), &field.doc),
             Style::Named | Style::Unit => {}
         }
     }
@@ -128,7 +128,7 @@ impl Reader<'_> {
                 }
             };
             let fields = self.fields(variant.style, &variant.fields, inherited);
-            let mut doc = doc(attributes);
+            let mut doc = Doc::of(attributes);
             add_unnamed_docs(&mut doc, &fields);
             let is_emptied = matches!(variant.style, ast::Style::Newtype) && fields.list.is_empty();
             list.push(Variant {
@@ -224,7 +224,7 @@ impl Reader<'_> {
             flatten: find(attributes, &["flatten"]).map(Into::into),
             missing,
             default: default.filter(|_| !has_wire && field.attrs.deserialize_with().is_none()),
-            doc: doc(attributes),
+            doc: Doc::of(attributes),
             constraints: options.constraints,
         }
     }
@@ -266,10 +266,15 @@ fn names<'a>(name: &MultiName, aliases: impl IntoIterator<Item = &'a Name>) -> V
 /// Where one of `names` stands in `#[serde(..)]`, which serde's parser does not record. Values are in quotes.
 fn find(attributes: &[Attribute], names: &[&str]) -> Option<Ident> {
     let lists = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
-    let tokens =
-        lists.filter_map(|attribute| attribute.meta.require_list().ok()).flat_map(|list| list.tokens.clone());
+    let mut lists = lists.filter_map(|attribute| attribute.meta.require_list().ok());
+    lists.find_map(|list| find_among(list.tokens.clone(), names))
+}
+
+fn find_among(tokens: TokenStream, names: &[&str]) -> Option<Ident> {
     tokens.into_iter().find_map(|token| match token {
         TokenTree::Ident(ident) if names.iter().any(|name| ident == name) => Some(ident),
+        // A `$option:meta` of `macro_rules` arrives in an invisible group.
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => find_among(group.stream(), names),
         _ => None,
     })
 }

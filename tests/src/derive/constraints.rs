@@ -144,3 +144,48 @@ fn doc_comments_reach_the_model() {
         assert!(text.contains("on two lines."), "{text}");
     }
 }
+
+#[test]
+fn doc_comments_may_come_from_macros() {
+    structured! {
+        /// Of the type.
+        #[doc = include_str!("doc.txt")]
+        struct Pair(u8, #[doc = concat!("Of item ", 1, ".")] u8);
+    }
+    let description = "Of the type.\nOf a file,\non two lines.\n\n[1]: Of item 1.";
+    let grammar = Grammar::of::<Pair>().unwrap();
+    assert_eq!(grammar.to_json_schema()["description"], description);
+    assert!(grammar.describe().contains("// Of a file,\n// on two lines.\n"));
+}
+
+#[test]
+fn the_doc_comments_of_merged_structs_reach_the_model() {
+    structured! {
+        #[serde(tag = "do")]
+        enum Action {
+            /// Of the variant.
+            Search(Box<Search>),
+        }
+        /// Of the payload.
+        struct Search {
+            /// Of the flattened field.
+            #[serde(flatten)]
+            page: Page,
+        }
+        /// Of the flattened type.
+        struct Page {
+            /// Of its field.
+            size: u8,
+        }
+    }
+    let expected = r#"// Of the variant.
+// Of the payload.
+{
+  "do": "Search",
+  // Of the flattened field.
+  // Of the flattened type.
+  // Of its field.
+  "size": integer,
+}"#;
+    assert_eq!(Grammar::of::<Action>().unwrap().describe(), expected);
+}

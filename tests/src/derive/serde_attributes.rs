@@ -136,3 +136,21 @@ fn only_generated_parameters_are_bounded() {
     check::<Id<Opaque, Opaque>>(&["{'item':1,'marker':null}"], &["{'item':'a','marker':null}"]);
     check::<Bag<u8>>(&["[1,2]"], &["[1,1]"]);
 }
+
+#[test]
+fn an_attribute_may_be_the_argument_of_a_macro() {
+    macro_rules! outer {
+        ($option:meta) => {
+            #[derive(Deserialize, Structured)]
+            struct Outer {
+                #[serde($option)]
+                inner: Inner,
+            }
+        };
+    }
+    outer!(flatten);
+    structured! {
+        struct Inner { a: u8 }
+    }
+    check::<Outer>(&["{'a':1}"], &["{'inner':{'a':1}}"]);
+}
