@@ -142,7 +142,11 @@ impl Cursor {
     /// The JSON text of a finished value, as it was written.
     pub(super) fn json(&self) -> Option<Cow<'_, str>> {
         let Position::Done(id) = self.position else { return None };
-        if self.own_grammar.is_some() {
+        if let Some(own_grammar) = self.own_grammar {
+            // What shares an object and is no struct is the unit of an internally tagged variant.
+            if own_grammar().is_ok_and(|grammar| only_struct(&grammar).is_none()) {
+                return Some("null".into());
+            }
             let entries = self.properties().filter_map(|(key, value)| {
                 Some(format!("{}:{}", serde_json::Value::from(key), value.json()?))
             });

@@ -119,6 +119,8 @@ pub(super) fn fits_scalar(node: &Node, json: &str) -> bool {
             rule.len.contains(text.chars().count())
                 && rule.pattern.as_ref().is_none_or(|pattern| pattern.table.matches(text.as_bytes()))
         }
+        // serde_json reads `-0` as a float.
+        Node::Number(rule) if rule.integer && json == "-0" => false,
         Node::Number(rule) if rule.integer => match (json.parse::<i128>(), json.parse::<u128>()) {
             (Ok(value), _) => {
                 rule.min.parse().is_ok_and(|min: i128| min <= value)

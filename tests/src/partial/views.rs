@@ -207,6 +207,32 @@ fn an_untagged_variant_waits_for_the_key_that_decides_it() {
 }
 
 #[test]
+fn negative_zero_is_shown_in_the_variant_that_serde_takes() {
+    #[derive(Debug, PartialEq, Deserialize, Structured)]
+    #[serde(untagged)]
+    enum Amount {
+        Whole(i32),
+        Real(f64),
+    }
+    let amount = after::<Amount>("-0 ");
+    assert_eq!(amount.value(), Some(Amount::Real(-0.0)));
+    assert!(matches!(*amount, Some(AmountPartial::Real(_))));
+}
+
+#[test]
+fn a_unit_under_an_internal_tag_has_its_value() {
+    #[derive(Debug, PartialEq, Deserialize, Structured)]
+    struct Ping;
+    #[derive(Debug, PartialEq, Deserialize, Structured)]
+    #[serde(tag = "t")]
+    enum Message {
+        Ping(Ping),
+    }
+    let message = after::<Message>(r#"{"t": "Ping"}"#);
+    assert!(matches!(&*message, Some(MessagePartial::Ping(ping)) if ping.value() == Some(Ping)));
+}
+
+#[test]
 fn wrappers_hold_one_slot_of_the_json_they_are_read_from() {
     mod private {
         #[derive(Debug, PartialEq, serde::Deserialize, sconce::Structured)]
