@@ -212,3 +212,15 @@ fn random_values_are_varied_and_come_to_an_end() {
         assert!(lists.iter().flatten().any(case), "case {index} was never reached");
     }
 }
+
+#[test]
+fn a_label_that_extends_another_is_reached_often() {
+    #[derive(PartialEq, Deserialize, Structured)]
+    enum Phase {
+        Start,
+        Started,
+    }
+    let all = random(0).infer_all::<Phase>((0..200).map(|index| index.to_string()));
+    let longer = all.into_iter().filter(|phase| *phase.as_ref().unwrap() == Phase::Started).count();
+    assert!((50..150).contains(&longer), "{longer} of 200");
+}

@@ -12,6 +12,9 @@ use super::vocabulary::TURN;
 const LONGER_TOKEN: f32 = 0.15;
 /// One string or number in this many is long, so that runs meet bounds too.
 const LONG_SCALAR_ODDS: u64 = 6;
+/// What is added to the logit of a closing quote, one or the other at each step. Free text ends as soon as with
+/// neither, but where one byte is the only way on, as from `start` to `started`, it is taken nearly half the time.
+const QUOTE_SWINGS: [f32; 2] = [-5.0, 0.9];
 /// From about this depth, and this many bytes, the model leans towards closing what is open.
 const EASY_DEPTH: f32 = 5.0;
 const EASY_LENGTH: f32 = 400.0;
@@ -116,7 +119,8 @@ impl Mind for Random {
         let pressure =
             (state.depth as f32 / EASY_DEPTH).powi(2) + (state.length as f32 / EASY_LENGTH).powi(2);
         let (pressure, side) = (pressure.ln_1p(), usize::from(state.quoting != Quoting::Outside));
-        let stretch = if state.long_scalar { [3.0, 1.5][side] } else { 0.0 };
+        let swing = [0.0, QUOTE_SWINGS[(state.hash >> 63) as usize]][side];
+        let stretch = if state.long_scalar { [3.0, 1.5][side] } else { 0.0 } - swing;
         let logit = |(token, leanings): (usize, &[Leaning; 2])| {
             let uniform = ((mix(state.hash, token as u64) >> 41) as f32 + 0.5) / (1 << 23) as f32;
             let leaning = leanings[side];

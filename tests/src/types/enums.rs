@@ -31,7 +31,7 @@ samples! {
     #[serde(tag = "type", rename_all = "lowercase")]
     pub(crate) enum Internal {
         Start,
-        Started { weight: f32 },
+        Started { colour: Option<Colour>, weight: f32 },
         Closed(Renamed),
         Boxed(Box<Audit>),
         Merged {
