@@ -5,7 +5,7 @@
 #[non_exhaustive]
 pub enum GrammarError {
     /// Nothing could ever be generated at `path`.
-    #[error("no value is possible at `{path}`: {reason}")]
+    #[error("no value is possible{}: {reason}", place(path))]
     NoValue {
         /// Where in the value, such as `Order.lines[].sku`.
         path: String,
@@ -43,6 +43,11 @@ pub enum GrammarError {
     /// A regular expression is refused.
     #[error(transparent)]
     Pattern(#[from] crate::PatternError),
+}
+
+/// The whole value of a schema has an empty path.
+fn place(path: &str) -> String {
+    if path.is_empty() { String::new() } else { format!(" at `{path}`") }
 }
 
 fn named(keyword: &str) -> String {

@@ -55,7 +55,7 @@ fn the_layout_can_be_chosen() {
 fn a_refused_constraint_exits_with_2_and_says_why() {
     for (arguments, file, cause) in [
         (&["--schema", "FILE"][..], r#"{"$ref": "other.json"}"#, "`$ref`"),
-        (&["--schema", "FILE"], "{", "FILE: EOF"),
+        (&["--schema", "FILE"], "{", "FILE: not valid JSON: EOF"),
         (&["--schema", "absent.json"], "", "absent.json"),
         (&["--grammar", "FILE"], "start: missing", "line 1, column 8"),
         (&["--regex", "("], "", "invalid pattern"),

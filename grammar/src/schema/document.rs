@@ -32,49 +32,74 @@ pub(super) enum Draft {
     Of2020,
 }
 
+impl Draft {
+    fn declared(schema: &Value) -> Option<Self> {
+        let drafts = [
+            ("-03", Self::Three),
+            ("-04", Self::Four),
+            ("-06", Self::Six),
+            ("-07", Self::Seven),
+            ("/2019", Self::Of2019),
+            ("/2020", Self::Of2020),
+        ];
+        let (_, version) = schema.get("$schema")?.as_str()?.split_once("json-schema.org/draft")?;
+        drafts.into_iter().find(|(number, _)| version.starts_with(number)).map(|(_, draft)| draft)
+    }
+}
+
 pub(super) struct Document<'a> {
     pub(super) root: &'a Value,
     pub(super) draft: Draft,
     /// The root as compact JSON.
     text: &'a str,
     has_inner_ids: OnceCell<bool>,
+    has_inner_drafts: OnceCell<bool>,
     index: OnceCell<Index<'a>>,
 }
 
 impl<'a> Document<'a> {
     pub(super) fn new(root: &'a Value, text: &'a str) -> Self {
-        let dialect = root.get("$schema").and_then(Value::as_str).unwrap_or_default();
-        let drafts = [
-            ("-03", Draft::Three),
-            ("-04", Draft::Four),
-            ("-06", Draft::Six),
-            ("-07", Draft::Seven),
-            ("/2019", Draft::Of2019),
-        ];
-        let version = dialect.split_once("json-schema.org/draft").map_or("", |(_, version)| version);
-        let draft =
-            drafts.iter().find(|(number, _)| version.starts_with(number)).map_or(Draft::Of2020, |d| d.1);
-        Self { root, draft, text, has_inner_ids: OnceCell::new(), index: OnceCell::new() }
+        let draft = Draft::declared(root).unwrap_or(Draft::Of2020);
+        Self {
+            root,
+            draft,
+            text,
+            has_inner_ids: OnceCell::new(),
+            has_inner_drafts: OnceCell::new(),
+            index: OnceCell::new(),
+        }
+    }
+
+    /// The draft of the embedded document that `schema` is part of, or else the root's.
+    pub(super) fn draft_of(&self, schema: &Value) -> Draft {
+        let has_inner = *self.has_inner_drafts.get_or_init(|| self.is_declared_inside("$schema"));
+        let inner = has_inner.then(|| self.index().drafts.get(&ptr::from_ref(schema)).copied());
+        inner.flatten().unwrap_or(self.draft)
     }
 
     fn id_keyword(&self) -> &'static str {
         if self.draft == Draft::Four { "id" } else { "$id" }
     }
 
-    /// Searching the text is much quicker than indexing the tree, which few schemas need.
     fn has_inner_ids(&self) -> bool {
-        *self.has_inner_ids.get_or_init(|| {
-            let own = usize::from(self.root.get(self.id_keyword()).is_some_and(Value::is_string));
-            let declaration = format!("\"{}\":\"", self.id_keyword());
-            self.text.contains(&declaration) && self.text.matches(&declaration).nth(own).is_some()
-        })
+        *self.has_inner_ids.get_or_init(|| self.is_declared_inside(self.id_keyword()))
+    }
+
+    /// Whether `keyword` may stand below the root. Searching the text is much quicker than indexing the tree.
+    fn is_declared_inside(&self, keyword: &str) -> bool {
+        let declaration = format!("\"{keyword}\":\"");
+        let rest = match self.root.get(keyword) {
+            Some(Value::String(_)) => self.text.split_once(&declaration).map_or("", |(_, rest)| rest),
+            _ => self.text,
+        };
+        rest.contains(&declaration)
     }
 
     fn index(&self) -> &Index<'a> {
         self.index.get_or_init(|| {
             let mut index = Index::default();
             index.add_resource(DEFAULT_BASE.to_owned(), self.root);
-            index.visit(self, self.root, 0);
+            index.visit(self, self.root, 0, self.draft);
             index
         })
     }
@@ -179,6 +204,8 @@ struct Index<'a> {
     dynamic: Vec<(usize, &'a Value)>,
     /// The resource of each schema that holds a reference.
     homes: FxHashMap<*const Value, usize>,
+    /// The schemas in resources of another draft than the root's.
+    drafts: FxHashMap<*const Value, Draft>,
 }
 
 impl<'a> Index<'a> {
@@ -188,10 +215,12 @@ impl<'a> Index<'a> {
         self.resources.len() - 1
     }
 
-    fn visit(&mut self, document: &Document<'a>, schema: &'a Value, mut resource: usize) {
+    fn visit(&mut self, document: &Document<'a>, schema: &'a Value, mut resource: usize, mut draft: Draft) {
         let map = match schema {
             Value::Object(map) => map,
-            Value::Array(list) => return list.iter().for_each(|item| self.visit(document, item, resource)),
+            Value::Array(list) => {
+                return list.iter().for_each(|item| self.visit(document, item, resource, draft));
+            }
             _ => return,
         };
         let is_read =
@@ -202,7 +231,9 @@ impl<'a> Index<'a> {
                 join(&self.resources[resource].0, address).filter(|uri| *uri != self.resources[resource].0);
             resource = uri.map_or(resource, |uri| self.add_resource(uri, schema));
             self.anchors.insert((resource, anchor), schema);
+            draft = Draft::declared(schema).unwrap_or(draft);
         }
+        self.drafts.extend((draft != document.draft).then_some((ptr::from_ref(schema), draft)));
         self.dynamic.extend(dynamic_anchor(schema).map(|_| (resource, schema)));
         for (keyword, value) in map {
             match (keyword.as_str(), value) {
@@ -212,9 +243,9 @@ impl<'a> Index<'a> {
                 }
                 ("const" | "enum" | "default" | "examples", _) => {}
                 (keyword, Value::Object(schemas)) if NAMING_KEYWORDS.contains(&keyword) => {
-                    schemas.values().for_each(|schema| self.visit(document, schema, resource));
+                    schemas.values().for_each(|schema| self.visit(document, schema, resource, draft));
                 }
-                _ => self.visit(document, value, resource),
+                _ => self.visit(document, value, resource, draft),
             }
         }
     }

@@ -86,13 +86,19 @@ pub(super) fn read<'a>(document: &Document<'a>, schema: &'a Value) -> Lowered<'a
         }
         _ => return Err(Refusal::new(schema, "a schema must be an object or a boolean")),
     };
-    let mut clauses = Vec::new();
+    // Validators read an embedded document by its own draft or by the root's. What is generated suits both.
+    let (mut clauses, readings) = (Vec::new(), [document.draft, document.draft_of(schema)]);
+    // Before 2019-09, a reference stands for the whole schema that holds it.
+    let ignores_siblings = readings.map(|draft| draft < Draft::Of2019);
+    let has_doubtful_siblings = ignores_siblings[0] != ignores_siblings[1] && map.contains_key("$ref");
     for (name, value) in map {
         let keyword = keyword(document, schema, name, value).map_err(|reason| Refusal::new(value, reason))?;
         let Some(keyword) = keyword else { continue };
-        let clause = Clause { keyword, at: value, is_foreign: !drafts(name).contains(&document.draft) };
-        // Before 2019-09, a reference stands for the whole schema that holds it.
-        if name == "$ref" && document.draft < Draft::Of2019 {
+        let known_in = drafts(name);
+        let is_foreign = !readings.iter().all(|draft| known_in.contains(draft))
+            || (has_doubtful_siblings && name != "$ref");
+        let clause = Clause { keyword, at: value, is_foreign };
+        if name == "$ref" && ignores_siblings == [true; 2] {
             return Ok(vec![clause]);
         }
         clauses.push(clause);
@@ -172,6 +178,11 @@ fn keyword<'a>(
         "patternProperties" => Keyword::PatternProperties(map()?),
         "additionalProperties" => Keyword::AdditionalProperties(value),
         "propertyNames" => Keyword::PropertyNames(value),
+        "required" if value.is_boolean() => {
+            return Err(
+                "a flag is draft 3's form: list the key in an array of strings, as `required` of the enclosing object".into()
+            );
+        }
         "required" => Keyword::Required(keys(value)?),
         "dependencies" | "dependentRequired" | "dependentSchemas" => {
             map()?

@@ -195,3 +195,18 @@ fn the_model_is_shown_names_docs_and_constraints() {
     assert_eq!(grammar(&schema).describe(), expected);
     assert_eq!(grammar(&schema).to_json_schema().to_string(), schema.to_string());
 }
+
+#[test]
+fn an_embedded_document_is_also_read_by_its_own_draft() {
+    const DRAFT_7: &str = "http://json-schema.org/draft-07/schema#";
+    const LATEST: &str = "https://json-schema.org/draft/2020-12/schema";
+    let bundle = |outer: &str, inner: &str, keyword: &str, value: Value| {
+        let part =
+            json!({"$schema": inner, "$id": "x:part", keyword: value, "$defs": {"n": {"type": "integer"}}});
+        json!({"$schema": outer, "allOf": [part]})
+    };
+    let from_five = json!({"$ref": "#/$defs/n", "minimum": 5});
+    check(bundle(LATEST, DRAFT_7, "not", from_five.clone()), &["null"], &["1", "7"]);
+    check(bundle(LATEST, LATEST, "not", from_five.clone()), &["null", "1"], &["7"]);
+    check(bundle(DRAFT_7, LATEST, "items", from_five), &["[7]"], &["[1]"]);
+}

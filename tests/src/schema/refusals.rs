@@ -106,3 +106,10 @@ fn long_chains_and_shared_parts_compile_and_export() {
         assert!(grammar.describe().len() < 1 << 20 && (grammar.accepts("{}") || grammar.accepts("[[], []]")));
     }
 }
+
+#[test]
+fn a_refusal_reads_as_a_sentence_with_a_remedy() {
+    let message = |schema| Grammar::json_schema(&schema).unwrap_err().to_string();
+    assert!(message(json!({"enum": []})).starts_with("no value is possible: "));
+    assert!(message(json!({"properties": {"a": {"required": true}}})).ends_with("of the enclosing object"));
+}

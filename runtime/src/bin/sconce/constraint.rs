@@ -51,7 +51,8 @@ impl Constraint {
     pub(crate) fn grammar(&self) -> Result<Grammar, Box<dyn Error>> {
         let grammar = match &self.source {
             Source { schema: Some(path), .. } => from_file(path, |text| {
-                let schema = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+                let schema = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+                let schema = schema.map_err(|error| format!("not valid JSON: {error}"))?;
                 Ok(Grammar::json_schema(&schema)?)
             })?,
             Source { grammar: Some(path), .. } => from_file(path, |text| Ok(Grammar::lark(text)?))?,
