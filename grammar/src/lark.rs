@@ -26,9 +26,9 @@ impl Fault {
 
 type Result<T> = std::result::Result<T, Fault>;
 
-/// The source without what an editor adds: a byte order mark, and carriage returns before line feeds.
+/// The source without what an editor adds: a byte order mark, and line ends other than a line feed.
 pub(crate) fn normalized(source: &str) -> String {
-    source.strip_prefix('\u{feff}').unwrap_or(source).replace("\r\n", "\n")
+    source.strip_prefix('\u{feff}').unwrap_or(source).replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// `source` must be [`normalized`].

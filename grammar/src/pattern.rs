@@ -170,7 +170,10 @@ fn merged_classes(table: &Table) -> [u8; 256] {
 pub(crate) fn parse(pattern: &str) -> Result<Hir, PatternError> {
     let syntax_error = |reason: String, span: &ast::Span| PatternError::Syntax {
         reason,
-        excerpt: pattern[span.start.offset..span.end.offset].to_owned(),
+        excerpt: match &pattern[span.start.offset..span.end.offset] {
+            "" => pattern[span.start.offset..].chars().take(1).collect(),
+            excerpt => excerpt.to_owned(),
+        },
         position: pattern[..span.start.offset].chars().count() + 1,
     };
     let ast = ast::parse::Parser::new().parse(pattern);

@@ -2,10 +2,10 @@
 
 use regex_syntax::hir::{Hir, HirKind, Repetition};
 
-use crate::PatternError;
 use crate::byte_set::ByteSet;
 use crate::rules::Count;
-use crate::terminal::{Kind, Laziness, Terminal};
+use crate::terminal::{Kind, Laziness, Terminal, has_lazy_quantifier};
+use crate::{PatternError, Table};
 
 const MAX_SYMBOL_USES: usize = 1_000_000;
 /// Each copy of an item that may be empty is a reading of every text, so it costs time at every step.
@@ -78,8 +78,23 @@ impl Productions {
     }
 
     pub(crate) fn pattern(&mut self, pattern: &Hir) -> Result<Symbol, Refusal> {
-        let terminal = self.compile(pattern)?;
-        Ok(self.add(Definition::Terminal(terminal)))
+        // A lazy part ends its whole terminal early, so each such alternative gets a terminal of its own.
+        let parts = match pattern.kind() {
+            HirKind::Capture(capture) => return self.pattern(&capture.sub),
+            HirKind::Alternation(parts) if has_lazy_quantifier(pattern) => {
+                let (mut parts, greedy): (Vec<_>, Vec<_>) =
+                    parts.iter().cloned().partition(has_lazy_quantifier);
+                parts.extend((!greedy.is_empty()).then(|| Hir::alternation(greedy)));
+                parts
+            }
+            _ => {
+                let terminal = self.compile(pattern)?;
+                return Ok(self.add(Definition::Terminal(terminal)));
+            }
+        };
+        let alternatives = parts.iter().map(|part| self.pattern(part).map(|symbol| vec![symbol]));
+        let alternatives = alternatives.collect::<Result<_, _>>()?;
+        self.choice(alternatives)
     }
 
     fn compile(&mut self, pattern: &Hir) -> Result<Terminal, Refusal> {
@@ -112,12 +127,24 @@ impl Productions {
         }
         let terminal = self.compile(pattern)?;
         let Kind::Table(lexer) = &terminal.kind else { return Err(Refusal::ComplexIgnored) };
-        let automaton = &lexer.automaton;
-        let ends = automaton.states().filter(|&state| automaton.table.accepts(state));
-        let goes_on = ends.fold(ByteSet::EMPTY, |all, state| all | automaton.live(state));
-        let is_comment = goes_on.into_iter().any(|byte| byte.is_ascii_graphic());
-        let blocked = if is_comment { goes_on.without(ByteSet::of(b"\n")) } else { ByteSet::EMPTY };
-        self.add(Definition::Ignored { terminal, blocked });
+        let (automaton, table) = (&lexer.automaton, &lexer.automaton.table);
+        // An end that more text only puts off is a line comment's. One such as `*/` closes, whatever follows.
+        let is_open = |state| {
+            let stays_whole = |byte| table.step(state, byte).is_some_and(|next| table.accepts(next));
+            (b'!'..=b'~').any(stays_whole)
+        };
+        let ends = automaton.states().filter(|&state| table.accepts(state));
+        let (open, closed): (Vec<_>, Vec<_>) = ends.partition(|&state| is_open(state));
+        let goes_on = open.iter().fold(ByteSet::EMPTY, |all, &state| all | automaton.live(state));
+        let classes = std::array::from_fn(|byte| table.parts().0[byte]);
+        for (ends, blocked) in [(open, goes_on.without(ByteSet::of(b"\n"))), (closed, ByteSet::EMPTY)] {
+            let step = |&state: &_, byte| table.step(state, byte);
+            let part = Table::explore(&classes, Table::START, step, |state| ends.contains(state), usize::MAX);
+            // It fails only where there is no end of that kind.
+            if let Ok(part) = part {
+                self.add(Definition::Ignored { terminal: Terminal::of_table(&part), blocked });
+            }
+        }
         Ok(())
     }
 

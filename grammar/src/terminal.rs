@@ -9,7 +9,7 @@ use regex_syntax::hir::{Hir, HirKind};
 
 use crate::byte_set::ByteSet;
 use crate::lexer::{Automaton, Cursor, Lexer, Narrowed, Spelling, Words, starts_char};
-use crate::{PatternError, pattern};
+use crate::{PatternError, Table, pattern};
 use nfa::{Nfa, Subset};
 
 /// Parsing takes memory in proportion to a pattern, and a Unicode class takes kilobytes.
@@ -81,10 +81,14 @@ impl Terminal {
 
     pub(crate) fn of_pattern(hir: &Hir, laziness: Laziness) -> Result<Self, PatternError> {
         let nfa = Nfa::new(hir, laziness == Laziness::EndsEarly && has_lazy_quantifier(hir))?;
-        Ok(Self::new(match nfa.tabulate() {
-            Some(table) => Kind::Table(Lexer::unlimited(Automaton::of_table(&table), Spelling::Bare)),
-            None => Kind::Nfa(nfa),
-        }))
+        Ok(match nfa.tabulate() {
+            Some(table) => Self::of_table(&table),
+            None => Self::new(Kind::Nfa(nfa)),
+        })
+    }
+
+    pub(crate) fn of_table(table: &Table) -> Self {
+        Self::new(Kind::Table(Lexer::unlimited(Automaton::of_table(table), Spelling::Bare)))
     }
 
     #[inline]
@@ -178,7 +182,7 @@ impl Terminal {
 }
 
 /// The parser bounds the depth.
-fn has_lazy_quantifier(hir: &Hir) -> bool {
+pub(crate) fn has_lazy_quantifier(hir: &Hir) -> bool {
     matches!(hir.kind(), HirKind::Repetition(repetition) if !repetition.greedy)
         || hir.kind().subs().iter().any(has_lazy_quantifier)
 }

@@ -2,17 +2,28 @@
 
 use std::fmt::Write;
 
+/// The inside of a quoted string as Lark's own grammars write it, and so as many others do.
+const STRING_INSIDE: &str = r".*?(?<!\\)(\\\\)*?";
+
 /// A group that means what `/source/flags` does. What the regex crate lacks is left for its parser to refuse.
-pub(super) fn translate(source: &str, flags: &str) -> String {
+///
+/// Gives `None` for a possessive quantifier, which the regex crate would read as a second repetition.
+pub(super) fn translate(source: &str, flags: &str) -> Option<String> {
     let flags: String = "imsx".chars().filter(|&flag| flags.contains(flag)).collect();
     let mut out = format!("(?{flags}:");
     let mut rest = source;
     // Where in `out` the members of the open class start.
     let mut class: Option<usize> = None;
     while let Some(next) = rest.chars().next() {
+        if let Some(after) = rest.strip_prefix(STRING_INSIDE).filter(|_| class.is_none()) {
+            out.push_str(if flags.contains('s') { r"(?:[^\\]|\\.)*?" } else { r"(?:[^\\\n]|\\.)*?" });
+            rest = after;
+            continue;
+        }
         rest = &rest[next.len_utf8()..];
         match (next, class) {
             ('\\', _) => rest = escape(rest, class.is_some(), &mut out),
+            ('#', None) if flags.contains('x') => rest = rest.trim_start_matches(|c| c != '\n'),
             ('[', None) => {
                 let negated = rest.strip_prefix('^');
                 out.push_str(if negated.is_some() { "[^" } else { "[" });
@@ -28,12 +39,15 @@ pub(super) fn translate(source: &str, flags: &str) -> String {
                 out.push_str("\\-");
             }
             ('{', None) if !starts_with_count(rest) => out.push_str("\\{"),
+            ('*' | '+' | '?', None) if rest.starts_with('+') => return None,
+            ('{', None) if rest.split_once('}').is_some_and(|(_, after)| after.starts_with('+')) => {
+                return None;
+            }
             ('{', None) if rest.starts_with(',') => out.push_str("{0"),
             _ => out.push(next),
         }
     }
-    // A comment runs to the end of its line.
-    out + if flags.contains('x') { "\n)" } else { ")" }
+    Some(out + ")")
 }
 
 /// Whether `rest` starts with what follows the brace of `{n}`, `{n,m}`, `{n,}` or `{,m}`.

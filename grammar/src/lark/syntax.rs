@@ -23,6 +23,13 @@ pub(super) struct Definition<'a> {
     is_imported: bool,
 }
 
+impl Definition<'_> {
+    fn imported(pattern: &str, at: usize) -> Self {
+        let body = Expr { at, form: Form::Pattern(format!("(?:{pattern})")) };
+        Self { at, parameters: Vec::new(), body, is_imported: true }
+    }
+}
+
 pub(super) struct Expr<'a> {
     pub(super) at: usize,
     pub(super) form: Form<'a>,
@@ -45,10 +52,11 @@ pub(super) fn is_terminal(name: &str) -> bool {
 }
 
 pub(super) fn parse(source: &str) -> Result<Statements<'_>> {
-    let mut parser = Parser { source, at: 0, depth: 0, statements: Statements::default() };
+    let mut parser = Parser { source, at: 0, depth: 0, imports_all: None, statements: Statements::default() };
     loop {
         parser.skip_lines();
         if parser.rest().is_empty() {
+            parser.import_if_missing(|_| true);
             return Ok(parser.statements);
         }
         parser.statement()?;
@@ -62,6 +70,8 @@ struct Parser<'a> {
     source: &'a str,
     at: usize,
     depth: usize,
+    /// Where `%import common.*` stands.
+    imports_all: Option<usize>,
     statements: Statements<'a>,
 }
 
@@ -116,6 +126,7 @@ impl<'a> Parser<'a> {
             None => "the end of the grammar".into(),
             Some('\n') => "the end of the line".into(),
             Some('\'') => "`'`: strings take double quotes".into(),
+            Some('"') => "a string".into(),
             Some(other) => format!("`{}`", other.escape_debug()),
         };
         Fault::new(self.at, format!("expected {what}, found {found}"))
@@ -209,6 +220,7 @@ impl<'a> Parser<'a> {
             "import" => self.import(),
             directive @ ("override" | "extend") => {
                 let (name, new) = self.definition()?;
+                self.import_if_missing(|known| known == name);
                 let missing =
                     || Fault::new(new.at, format!("`{name}` must be defined before `%{directive}`"));
                 let old = self.statements.definitions.get_mut(name).ok_or_else(missing)?;
@@ -267,7 +279,8 @@ impl<'a> Parser<'a> {
         let names = if self.eat("(") {
             self.list(")", Self::name)?.into_iter().map(|name| (name, name)).collect()
         } else if self.eat(".*") {
-            common::TERMINALS.iter().map(|&(name, _)| (name, name)).collect()
+            self.imports_all = Some(at);
+            Vec::new()
         } else {
             self.require(".")?;
             let name = self.name()?;
@@ -276,9 +289,16 @@ impl<'a> Parser<'a> {
         names.into_iter().try_for_each(|(name, alias)| {
             let found = common::TERMINALS.iter().find(|(known, _)| *known == name);
             let (_, pattern) = found.ok_or_else(|| Fault::new(at, format!("`common` has no `{name}`")))?;
-            let body = Expr { at, form: Form::Pattern(format!("(?:{pattern})")) };
-            self.define(alias, Definition { at, parameters: Vec::new(), body, is_imported: true })
+            self.define(alias, Definition::imported(pattern, at))
         })
+    }
+
+    /// `common.*` gives only the names that the grammar leaves undefined.
+    fn import_if_missing(&mut self, wanted: impl Fn(&str) -> bool) {
+        let Some(at) = self.imports_all else { return };
+        for &(name, pattern) in common::TERMINALS.iter().filter(|(name, _)| wanted(name)) {
+            self.statements.definitions.entry(name).or_insert_with(|| Definition::imported(pattern, at));
+        }
     }
 }
 
@@ -368,7 +388,9 @@ impl<'a> Parser<'a> {
         let flags = self.take_while(|c| "imslux".contains(c));
         let body = body.filter(|body| !body.contains('\n') || flags.contains('x'));
         let body = body.ok_or_else(|| Fault::new(at, "this regular expression is not closed on its line"))?;
-        Ok(Form::Pattern(python::translate(body, flags)))
+        let possessive =
+            || Fault::new(at, "a possessive quantifier, such as `*+`, cannot be enforced: drop its `+`");
+        python::translate(body, flags).map(Form::Pattern).ok_or_else(possessive)
     }
 }
 

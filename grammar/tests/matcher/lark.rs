@@ -41,7 +41,7 @@ pub(crate) const CASES: &[(&str, &[&str], &[&str])] = &[
     ("start: \"Sel-é\"i /x+/i \"0\"..\"7\"", &["sEL-ÉxX7"], &["sel-éx8"]),
     (r#"start: "\t\x41\u00e9\"\\\d""#, &["\tAé\"\\\\d"], &[]),
     (r"start: /[[\]&&~-]{,2}\/a{b}\<[^]x]/", &["[&/a{b}<y", "-/a{b}<["], &["/a{b}<]", "[[[/a{b}<y"]),
-    ("start: /a b # first\n [ #]c/x /.\\0/s", &["ab#c\n\0", "ab cx\0"], &["a b#cx\0"]),
+    ("start: /a b # [c++\n [ #]c/x /.\\0/s", &["ab#c\n\0", "ab cx\0"], &["a b#cx\0"]),
     (r#"start: /".*?"/ "," /<(.|\n)*?>/"#, &["\"a\",<\n<>"], &["\"a\"b\",<>", "\"\",<>>"]),
     (
         "start: list{WORD, \",\"} \";\" list{list{\"1\", \"+\"}, \"*\"}\nlist{x, sep}: x (sep x)*\n%import common.WORD",
@@ -66,6 +66,8 @@ pub(crate) const CASES: &[(&str, &[&str], &[&str])] = &[
         &["#a\n", "a # b"],
     ),
     ("start: \"a\" \"b\"\n%ignore /#[^\\n]*/", &["ab#"], &["a#b", "#ab", "a#\nb"]),
+    ("start: \"a\" \"b\"\n%ignore /#[^\\n]*\\n?/", &["a# x\nb", "#\n#\nab# x"], &["a#b", "a#\n\nb"]),
+    (r#"start: /".*?(?<!\\)(\\\\)*?"/"#, &[r#""a\"b""#, r#""\\""#], &[r#""a"b""#, r#""\""#, "\"\n\""]),
 ];
 
 fn lark(source: &str) -> Grammar {
@@ -98,9 +100,30 @@ fn some_grammars_that_lark_refuses_or_misreads_are_taken() {
 }
 
 #[test]
+fn a_greedy_block_comment_may_end_at_its_closer() {
+    let grammar = lark("start: \"a\" \"b\"\n%ignore \"/*\" /(.|\\n)*/ \"*/\"");
+    assert!(grammar.accepts("a/* x */b") && !grammar.accepts("a/* x b"));
+}
+
+#[test]
+fn a_lazy_alternative_leaves_the_others_whole() {
+    let grammar = lark("start: VALUE\nVALUE: INT | FLOAT | /'.*?'/\n%import common (INT, FLOAT)");
+    assert!(["12", "1.5", "'a'"].iter().all(|text| grammar.accepts(text)));
+    assert!(!grammar.accepts("'a'b'"));
+}
+
+#[test]
+fn a_grammars_own_terminals_come_before_those_of_a_wildcard() {
+    let grammar =
+        lark("WORD: \"w\"\n%import common.*\nINT: \"i\"\n%extend DIGIT: \"d\"\nstart: WORD INT DIGIT+ LF");
+    assert!(grammar.accepts("wi1d\n") && !grammar.accepts("ai1\n") && !grammar.accepts("w11\n"));
+}
+
+#[test]
 fn a_byte_order_mark_and_windows_line_ends_change_nothing() {
     let saved_on_windows = lark(&format!("\u{feff}{}", SQL.replace('\n', "\r\n")));
     assert_eq!(saved_on_windows.source(), lark(SQL).source());
+    assert_eq!(lark(&SQL.replace('\n', "\r")).source(), lark(SQL).source());
     assert!(saved_on_windows.accepts("SELECT a FROM b;"));
     let error = |source| Grammar::lark(source).unwrap_err();
     assert_eq!(error("\u{feff}start: a\r\na: b\r\n"), error("start: a\na: b\n"));
@@ -206,6 +229,10 @@ fn a_mistake_has_a_line_a_column_and_a_cause() {
         ("start: \"z\"..\"a\"", (1, 8), "range"),
         ("start: \"a\"~3..2", (1, 11), "smaller count"),
         ("start: A\nA: \"a\" /(?<!b)c/", (2, 8), "look-around"),
+        ("start: /a?+/", (1, 8), "possessive"),
+        ("start: /a{1,2}+/", (1, 8), "possessive"),
+        ("start: \"a\" |\n \"b\"", (2, 2), "found a string"),
+        ("start: /*a/", (1, 8), "at `*`"),
         ("start: /(a)\\1/", (1, 8), "backreferences"),
         ("start: /a\\b/", (1, 8), "word boundaries"),
         ("start: A\nA: \"a\" A?", (2, 8), "contains itself"),
