@@ -52,6 +52,14 @@ impl Engines {
         Ok(Self { tokenizer, vocabulary, factory, set_up: [ours, theirs] })
     }
 
+    /// Makes sconce start again from a vocabulary with nothing cached.
+    pub fn forget_masks(&mut self) {
+        let ids = 0..self.vocabulary.len() as u32;
+        let eos: Vec<u32> = ids.clone().filter(|&id| self.vocabulary.is_eos(id)).collect();
+        self.vocabulary =
+            Vocabulary::new(ids.map(|id| self.vocabulary.token(id).map(Into::into)).collect(), &eos);
+    }
+
     /// The tokenizer's own split of `text`.
     pub fn tokenize(&self, text: &str) -> Vec<u32> {
         self.tokenizer.tokenize(text)

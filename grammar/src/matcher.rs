@@ -134,7 +134,13 @@ impl Matcher {
     ///
     /// It is `None` if that takes more than 1 MiB, or a byte that the vocabulary cannot spell.
     pub fn closing(&mut self) -> Option<Vec<u32>> {
-        self.vocabulary.fewest_tokens(&self.machine.closing()?)
+        let bytes = self.closing_bytes()?;
+        self.vocabulary.fewest_tokens(&bytes)
+    }
+
+    /// The text of [`closing`](Self::closing), or `None` if it takes more than 1 MiB.
+    pub fn closing_bytes(&mut self) -> Option<Vec<u8>> {
+        self.machine.closing()
     }
 }
 

@@ -78,6 +78,6 @@ impl Machine {
         let (scan, window) = caches.scan(tokens, Origin { node: Trie::ROOT, depth: 0 }, lexer, cursor);
         let fitting = scan.listed.iter().filter(|entry| entry.chars <= window.room);
         let listed = fitting.map(|entry| entry.token).collect();
-        Mask { listed, base: Some((scan, window.room)), ..Mask::default() }.write(tokens, out);
+        Mask { listed, base: Some(scan), ..Mask::default() }.write(tokens, window.room, out);
     }
 }

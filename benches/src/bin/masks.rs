@@ -4,6 +4,7 @@
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use llguidance::api::TopLevelGrammar;
 use sconce::{Grammar, Structured};
@@ -17,7 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [vocabulary, folder, options @ ..] = &arguments[..] else {
         return Err("usage: masks LLAMA3_TOKENIZER_MODEL FOLDER [--slowest]".into());
     };
-    let engines = Engines::load(vocabulary)?;
+    let mut engines = Engines::load(vocabulary)?;
     let [ours, theirs] = engines.set_up.map(|time| time.as_secs_f64() * 1e6);
     print_row("vocabulary set-up", ours, theirs, Some(2.0));
     compare_on_folder(&engines, folder, options.iter().any(|option| option == "--slowest"))?;
@@ -33,7 +34,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         &json!({"type": "string", "maxLength": 25}),
         &json!(filled),
     )?;
-    time_derived_type(&engines)
+    time_derived_type(&mut engines)
 }
 
 /// What one engine did over a folder.
@@ -46,7 +47,7 @@ struct Tally {
 }
 
 impl Tally {
-    /// Compiles one file's schema and follows its instances. The times count only if `keep` is called with them.
+    /// Compiles one file's schema and follows its instances. The times count only once they are kept.
     fn run<M: Masker>(
         &mut self,
         compile: impl FnOnce() -> Option<M>,
@@ -73,7 +74,7 @@ impl Tally {
 }
 
 struct Run {
-    first_mask: std::time::Duration,
+    first_mask: Duration,
     tokens: Times,
 }
 
@@ -88,11 +89,7 @@ fn compare_on_folder(engines: &Engines, folder: &Path, list_slowest: bool) -> Re
         let their_run =
             theirs.run(|| engines.theirs(TopLevelGrammar::from_json_schema(file.schema)), &instances);
         if let (Some(our_run), Some(their_run)) = (our_run, their_run) {
-            totals.push((
-                our_run.tokens.0.iter().sum::<std::time::Duration>(),
-                our_run.tokens.0.len(),
-                file.name,
-            ));
+            totals.push((our_run.tokens.0.iter().sum::<Duration>(), our_run.tokens.0.len(), file.name));
             ours.keep(our_run);
             theirs.keep(their_run);
         }
@@ -176,23 +173,32 @@ enum Priority {
     Urgent,
 }
 
-/// The second use writes other values than the first, as it would in a program.
-fn time_derived_type(engines: &Engines) -> Result<(), Box<dyn Error>> {
-    let uses = [
-        ("Harbour Lights Bakery", "Leave it at the side door.", 3),
-        ("Northfield Tool Hire", "Ring twice, please.", 7),
-    ];
-    for (which, (customer, note, seed)) in ["first", "second"].into_iter().zip(uses) {
-        let line = |n: u32| json!({"sku": format!("KLM-{}", 1000 + n * seed * 37), "quantity": n * seed, "price": f64::from(n * seed) * 1.25});
-        let order = json!({"customer": customer, "note": note, "priority": "Urgent", "lines": (1..=8).map(line).collect::<Value>()});
-        let (tokens, mut times) = (engines.tokenize(&spaced(&order)), Times::default());
-        if !engines.ours(&Grammar::of::<Order>()?).follow(&tokens, &mut times) {
-            return Err("a valid order was refused".into());
+fn order(customer: &str, note: &str, seed: u32) -> Value {
+    let line = |n: u32| json!({"sku": format!("KLM-{}", 1000 + n * 37), "quantity": n, "price": f64::from(n) * 1.25});
+    let lines: Value = (1..=8).map(|n| line(n * seed)).collect();
+    json!({"customer": customer, "note": note, "priority": "Urgent", "lines": lines})
+}
+
+/// One use lasts a fraction of a millisecond, so each figure is the median of rounds that start with empty caches.
+fn time_derived_type(engines: &mut Engines) -> Result<(), Box<dyn Error>> {
+    const ROUNDS: usize = 15;
+    let first = order("Harbour Lights Bakery", "Leave it at the side door.", 3);
+    let other = order("Northfield Tool Hire", "Ring twice, please.", 7);
+    let mut uses =
+        [("first use", &first), ("second use, other values", &other), ("those values again", &other)]
+            .map(|(which, value)| (which, engines.tokenize(&spaced(value)), Times::default()));
+    for _ in 0..ROUNDS {
+        engines.forget_masks();
+        for (_, tokens, means) in &mut uses {
+            let mut times = Times(Vec::with_capacity(tokens.len()));
+            if !engines.ours(&Grammar::of::<Order>()?).follow(tokens, &mut times) {
+                return Err("a valid order was refused".into());
+            }
+            means.0.push(times.0.iter().sum::<Duration>() / tokens.len() as u32);
         }
-        println!(
-            "derived type, {which} use: {:.2} µs a token (target for the second: under 1)",
-            times.mean()
-        );
     }
+    println!("a derived type (target: under 1 µs a token from the second use on)");
+    uses.iter()
+        .for_each(|(which, _, means)| println!("  {which:<38} sconce {:>10.2} µs", means.quantile(0.5)));
     Ok(())
 }

@@ -12,11 +12,14 @@ use crate::vocabulary::Reach;
 const MAX_KEY_BYTES: usize = 2048;
 
 /// Writes the key of `thread` over `key`, and says whether it is short enough to use.
+///
+/// `room` stands in for the characters that the thread's string has room for.
 pub(super) fn write(
     program: &Program,
     links: &[Link],
     thread: &Thread,
     reach: Reach,
+    room: Option<u32>,
     key: &mut Vec<u8>,
 ) -> bool {
     key.clear();
@@ -34,7 +37,9 @@ pub(super) fn write(
             match program.view(scalar) {
                 View::Words(_, range) => range.hash(&mut writer),
                 View::Lexer(lexer, cursor) => {
-                    (Cursor { chars: 0, ..cursor }, lexer.window(cursor, reach.chars)).hash(&mut writer);
+                    let window = lexer.window(cursor, reach.chars);
+                    (Cursor { chars: 0, ..cursor }, window.needed, room.unwrap_or(window.room))
+                        .hash(&mut writer);
                 }
             }
         }

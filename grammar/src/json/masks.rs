@@ -21,11 +21,11 @@ impl Machine {
         let mut suspects = Vec::new();
         for index in self.current..self.threads.len() {
             let thread = self.threads[index];
-            let mask = self.mask_of(vocabulary, &thread);
+            let (mask, room) = self.mask_and_room(vocabulary, &thread);
             if index == self.current {
-                mask.write(&vocabulary.tokens, out);
+                mask.write(&vocabulary.tokens, room, out);
             } else {
-                mask.add_to(&vocabulary.tokens, out);
+                mask.add_to(&vocabulary.tokens, room, out);
             }
             suspects.extend_from_slice(&mask.suspects);
             if mask.meets_uniqueness
@@ -37,15 +37,35 @@ impl Machine {
         self.remove_repeats(&vocabulary.tokens, &suspects, out);
     }
 
-    fn mask_of(&mut self, vocabulary: &Shared, thread: &Thread) -> Arc<Mask> {
+    /// The mask, and how many characters a token of its base may have.
+    fn mask_and_room(&mut self, vocabulary: &Shared, thread: &Thread) -> (Arc<Mask>, u32) {
+        let longest = vocabulary.tokens.reach.chars;
+        let room = match thread.at {
+            At::Scalar { scalar, .. } => match self.program.view(scalar) {
+                View::Lexer(lexer, cursor) if !lexer.has_joint_lengths() => {
+                    lexer.window(cursor, longest).room
+                }
+                _ => u32::MAX,
+            },
+            At::Gap { .. } => u32::MAX,
+        };
+        // Listed tokens are short, so one mask serves a string until it is nearly full.
+        let roomy = (room != u32::MAX).then(|| self.mask_of(vocabulary, thread, Some(longest)));
+        let roomy = roomy.filter(|mask| mask.longest_listed <= room);
+        (roomy.unwrap_or_else(|| self.mask_of(vocabulary, thread, None)), room)
+    }
+
+    /// `room` stands in for the characters that the thread's string has room for.
+    fn mask_of(&mut self, vocabulary: &Shared, thread: &Thread, room: Option<u32>) -> Arc<Mask> {
         let Self { program, links, scratch, .. } = self;
-        let is_cacheable = mask_key::write(program, links, thread, vocabulary.tokens.reach, &mut scratch.key);
+        let is_cacheable =
+            mask_key::write(program, links, thread, vocabulary.tokens.reach, room, &mut scratch.key);
         let mut build = || {
             let kept_links = links.len();
             let stepper = Stepper { program, links, history: None, assumed_new: false };
             scratch.threads.clear();
             let mut walker =
-                Walker { stepper, vocabulary, threads: &mut scratch.threads, mask: Mask::default() };
+                Walker { stepper, vocabulary, room, threads: &mut scratch.threads, mask: Mask::default() };
             let place = Place {
                 trie: &vocabulary.tokens.trie,
                 node: Trie::ROOT,
@@ -82,6 +102,8 @@ enum Doubt {
 struct Walker<'a> {
     stepper: Stepper<'a>,
     vocabulary: &'a Shared,
+    /// Replaces the room of the string that the walk starts in.
+    room: Option<u32>,
     /// The threads along the path being walked.
     threads: &'a mut Vec<Thread>,
     mask: Mask,
@@ -96,7 +118,7 @@ impl Walker<'_> {
                 doubt = Doubt::AfterScalar;
             }
             if let (View::Lexer(lexer, cursor), Some(depth)) = (program.view(scalar), place.depth)
-                && place.trie.subtree(place.node).len() > FEW_TOKENS
+                && (depth == 0 || place.trie.subtree(place.node).len() > FEW_TOKENS)
             {
                 let origin = Origin { node: place.node, depth };
                 return self.take_scan(origin, thread, (scalar, role), (lexer, cursor), doubt);
@@ -143,7 +165,8 @@ impl Walker<'_> {
         doubt: Doubt,
     ) {
         let Shared { tokens, caches, .. } = self.vocabulary;
-        let (scan, window) = caches.scan(tokens, origin, lexer, cursor);
+        let (scan, mut window) = caches.scan(tokens, origin, lexer, cursor);
+        window.room = self.room.take().unwrap_or(window.room);
         if scan.dense.is_none() || window.room != u32::MAX {
             self.allow(&scan.listed, Window { needed: 0, ..window }, doubt);
         }
@@ -159,7 +182,7 @@ impl Walker<'_> {
             });
         }
         if scan.dense.is_some() {
-            self.mask.base = Some((scan, window.room));
+            self.mask.base = Some(scan);
         }
     }
 
@@ -170,7 +193,10 @@ impl Walker<'_> {
             self.mask.listed.extend(entries.iter().map(|entry| entry.token));
         } else {
             let fitting = entries.iter().filter(|entry| (window.needed..=window.room).contains(&entry.chars));
-            self.mask.listed.extend(fitting.map(|entry| entry.token));
+            for entry in fitting {
+                self.mask.listed.push(entry.token);
+                self.mask.longest_listed = self.mask.longest_listed.max(entry.chars);
+            }
         }
         if doubt == Doubt::Suspect {
             self.mask.suspects.extend_from_slice(&self.mask.listed[first..]);

@@ -1,8 +1,9 @@
 //! Takes out of a mask the tokens that would repeat a key or an item, or leave no new one to write.
 
 use super::Machine;
-use super::step::Stepper;
+use super::step::{Stepper, taken};
 use super::thread::{At, Role, Thread};
+use crate::lexer::DELIMITERS;
 use crate::vocabulary::trie::{Node, Trie};
 use crate::vocabulary::{Alphabet, Tokens, bits};
 
@@ -16,14 +17,19 @@ impl Machine {
     }
 
     fn follow(&mut self, tokens: &Tokens, node: Node, thread: &Thread, suspects: &mut Vec<u32>) {
-        let (in_scalar, is_open_ended) = match thread.at {
-            At::Gap { .. } => (false, false),
-            At::Scalar { role: Role::Unique { is_new: false, .. }, scalar } => {
-                (true, self.program.view(scalar).is_open_ended())
+        let live = self.program.live(thread);
+        let (in_scalar, is_open_ended, doubtful) = match thread.at {
+            At::Gap { .. } => (false, false, live),
+            At::Scalar { role: Role::Unique { is_new: false, start, .. }, scalar } => {
+                let view = self.program.view(scalar);
+                // Any other byte makes the scalar new.
+                let taken = taken(&self.program, &self.history, &thread.frame, start);
+                let next = taken.next_bytes(&self.history.text[start as usize..]);
+                (true, view.is_open_ended(), live & if view.may_end() { next | DELIMITERS } else { next })
             }
             At::Scalar { .. } => return,
         };
-        tokens.trie.for_children_in(node, self.program.live(thread), |byte, child| {
+        tokens.trie.for_children_in(node, doubtful, |byte, child| {
             // A string that can always go on fails only by closing.
             if is_open_ended && (tokens.letters_below(child) & Alphabet::QUOTE).is_empty() {
                 return;

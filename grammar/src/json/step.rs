@@ -277,7 +277,7 @@ impl Stepper<'_> {
     }
 }
 
-fn taken<'a>(program: &'a Program, history: &'a History, frame: &Frame, start: u32) -> Taken<'a> {
+pub(super) fn taken<'a>(program: &'a Program, history: &'a History, frame: &Frame, start: u32) -> Taken<'a> {
     let declared = if let Op::Object(object) = &program[frame.op] { Some(&object.keys) } else { None };
     history.taken(frame.opened, start, declared)
 }

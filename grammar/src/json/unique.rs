@@ -66,6 +66,23 @@ impl Taken<'_> {
             || self.declared.is_some_and(|keys| keys.contains(spelling))
     }
 
+    /// The bytes that follow `prefix` in some taken value.
+    pub(super) fn next_bytes(&self, prefix: &[u8]) -> ByteSet {
+        let declared = self.declared.and_then(|keys| Some(keys.live(keys.starting_with(prefix)?)));
+        let mut next = declared.unwrap_or_default();
+        let Some(used) = self.used else { return next };
+        let mut from = [prefix, &[0]].concat();
+        while let Some((spelling, _)) =
+            used.range::<[u8], _>((Bound::Included(&*from), Bound::Unbounded)).next()
+            && let Some(&[byte, ..]) = spelling.strip_prefix(prefix)
+        {
+            next.insert(byte);
+            // UTF-8 has no byte 255.
+            from[prefix.len()] = byte + 1;
+        }
+        next
+    }
+
     pub(super) fn has_prefix(&self, prefix: &[u8]) -> bool {
         let next_used = |used: &BTreeMap<Box<[u8]>, u32>| {
             let mut from_prefix = used.range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded));

@@ -1,18 +1,20 @@
 //! Sets of the characters that tokens are made of, for taking or skipping many tokens at once.
 
 mod alike;
+mod harmless;
 
-use std::collections::hash_map::Entry;
 use std::ops::{BitAnd, BitOr};
 
-use rustc_hash::FxHashMap;
+pub(super) use harmless::Harmless;
 
+use crate::Table;
 use crate::byte_set::ByteSet;
 use crate::lexer::Automaton;
-use crate::{State, Table};
 
 /// The most states followed to show that an alphabet is harmless.
-const MAX_CLOSURE: usize = 48;
+const MAX_CLOSURE: usize = 96;
+/// Few tokens are longer, so looking further would gain little.
+const MAX_CHARS: u32 = 24;
 
 /// One bit for each ASCII character, but for two control codes whose bits stand for everything else.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -66,29 +68,6 @@ impl Alphabet {
             Some(letter)
         })
     }
-
-    /// An alphabet whose every text `automaton` can read from `state`, with no `banned` byte.
-    ///
-    /// There may be several that cannot grow. Letters are tried in the order of `preferred`.
-    pub(super) fn harmless(
-        automaton: &Automaton,
-        state: State,
-        banned: ByteSet,
-        preferred: &[Letter],
-    ) -> Self {
-        let mut closure =
-            Closure { automaton, states: vec![state], moves: Vec::new(), wide: FxHashMap::default() };
-        let classes = automaton.table.parts().0;
-        let mut verdicts = [None; 256];
-        let mut is_harmless = |letter: Letter| match letter {
-            IRREGULAR => false,
-            WIDE => closure.try_add(WIDE),
-            _ if banned.contains(letter) => false,
-            _ => *verdicts[usize::from(classes[usize::from(letter)])]
-                .get_or_insert_with(|| closure.try_add(letter)),
-        };
-        Self(preferred.iter().filter(|&&letter| is_harmless(letter)).fold(0, |all, letter| all | 1 << letter))
-    }
 }
 
 impl BitAnd for Alphabet {
@@ -105,59 +84,6 @@ impl BitOr for Alphabet {
 
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
-    }
-}
-
-/// States that all have every one of `moves`, and lead only to each other by them.
-struct Closure<'a> {
-    automaton: &'a Automaton,
-    states: Vec<State>,
-    moves: Vec<Letter>,
-    wide: FxHashMap<State, Option<Vec<State>>>,
-}
-
-impl Closure<'_> {
-    fn try_add(&mut self, letter: Letter) -> bool {
-        let (states, moves) = (self.states.len(), self.moves.len());
-        self.moves.push(letter);
-        let closed = self.close(states).is_some();
-        if !closed {
-            self.states.truncate(states);
-            self.moves.truncate(moves);
-        }
-        closed
-    }
-
-    /// The first `known` states need only the newest move.
-    fn close(&mut self, known: usize) -> Option<()> {
-        let mut at = 0;
-        while let Some(&state) = self.states.get(at) {
-            for &letter in &self.moves[if at < known { self.moves.len() - 1 } else { 0 }..] {
-                let single;
-                let targets = if letter == WIDE {
-                    match self.wide.entry(state) {
-                        Entry::Occupied(known) => known.into_mut(),
-                        Entry::Vacant(new) => {
-                            new.insert(after_any_wide(state, |at, byte| self.automaton.table.step(at, byte)))
-                        }
-                    }
-                    .as_deref()?
-                } else {
-                    single = [self.automaton.table.step(state, letter)?];
-                    &single
-                };
-                for target in targets {
-                    if !self.states.contains(target) {
-                        self.states.push(*target);
-                    }
-                }
-            }
-            at += 1;
-            if self.states.len() > MAX_CLOSURE {
-                return None;
-            }
-        }
-        Some(())
     }
 }
 

@@ -8,9 +8,11 @@ use super::tokens::Tokens;
 
 #[derive(Debug, Default)]
 pub(crate) struct Mask {
-    /// The dense tokens of a scan, up to a number of characters.
-    pub(crate) base: Option<(Arc<Scan>, u32)>,
+    /// The dense tokens of a scan. Only those that there is room for are written.
+    pub(crate) base: Option<Arc<Scan>>,
     pub(crate) listed: Vec<u32>,
+    /// The most characters that a listed token adds to a string of limited length.
+    pub(crate) longest_listed: u32,
     /// Tokens of the mask that must be tried against the text each time, as they may repeat a key or an item.
     pub(crate) suspects: Vec<u32>,
     /// Whether a key or item that must be new can start before any other scalar does.
@@ -18,16 +20,15 @@ pub(crate) struct Mask {
 }
 
 impl Mask {
-    fn dense<'a>(&'a self, tokens: &'a Tokens) -> Option<(&'a [u32], Option<&'a [u32]>)> {
-        let (scan, room) = self.base.as_ref()?;
-        Some((scan.dense.as_deref()?, (*room != u32::MAX).then(|| tokens.up_to_length(*room))))
+    fn dense<'a>(&'a self, tokens: &'a Tokens, room: u32) -> Option<(&'a [u32], Option<&'a [u32]>)> {
+        Some((self.base.as_ref()?.dense.as_deref()?, (room != u32::MAX).then(|| tokens.up_to_length(room))))
     }
 
     /// Overwrites all of `out`.
-    pub(crate) fn write(&self, tokens: &Tokens, out: &mut [u32]) {
+    pub(crate) fn write(&self, tokens: &Tokens, room: u32, out: &mut [u32]) {
         let (words, excess) = out.split_at_mut(out.len().min(tokens.mask_len()));
         excess.fill(0);
-        match self.dense(tokens) {
+        match self.dense(tokens, room) {
             Some((dense, None)) => words.copy_from_slice(&dense[..words.len()]),
             Some((dense, Some(short))) => {
                 words
@@ -41,8 +42,8 @@ impl Mask {
     }
 
     /// Keeps what `out` allows already.
-    pub(crate) fn add_to(&self, tokens: &Tokens, out: &mut [u32]) {
-        if let Some((dense, short)) = self.dense(tokens) {
+    pub(crate) fn add_to(&self, tokens: &Tokens, room: u32, out: &mut [u32]) {
+        if let Some((dense, short)) = self.dense(tokens, room) {
             let allowed = dense.iter().zip(short.unwrap_or(dense));
             out.iter_mut().zip(allowed).for_each(|(word, (dense, short))| *word |= dense & short);
         }
@@ -51,7 +52,7 @@ impl Mask {
 
     /// The scan is held by many masks and counted where it is cached. A share of it stands for keeping it alive.
     pub(super) fn heap_size(&self) -> usize {
-        let base = self.base.as_ref().map_or(0, |(scan, _)| scan.heap_size() / 8);
+        let base = self.base.as_ref().map_or(0, |scan| scan.heap_size() / 8);
         base + 4 * (self.listed.capacity() + self.suspects.capacity())
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Nearly all the work of a mask is here, and it is shared by every grammar that has the same scalar.
 
-use super::alphabet::Alphabet;
+use super::alphabet::{Alphabet, Harmless};
 use super::bits;
 use super::tokens::Tokens;
 use super::trie::{Entry, Node, Trie};
@@ -43,18 +43,13 @@ impl Scan {
         window: Window,
     ) -> Self {
         // Most of a large scan is tokens made of characters that can do no harm. They are taken as one mask.
-        let banned = if lexer.spelling == Spelling::Bare { ByteSet::EMPTY } else { NEED_ESCAPING };
-        let harmless = if origin.node == Trie::ROOT && cursor.phase == Phase::Body && window.room == u32::MAX
-        {
-            Alphabet::harmless(&lexer.automaton, cursor.state, banned, &tokens.letters_by_frequency)
-        } else {
-            Alphabet::default()
-        };
+        let is_whole = origin.node == Trie::ROOT && cursor.phase == Phase::Body;
+        let harmless = is_whole.then(|| harmless(tokens, lexer, cursor, window)).flatten();
         let mut scanner = Scanner {
             tokens,
             lexer,
             chars_before: cursor.chars,
-            worth_a_look: (!harmless.is_empty()).then(|| usable(lexer).without(harmless)),
+            worth_a_look: harmless.map(|(letters, chars)| (usable(lexer).without(letters), chars)),
             inside: Vec::new(),
             exits: Vec::new(),
             ends: Vec::new(),
@@ -62,7 +57,7 @@ impl Scan {
         scanner.walk(origin, cursor);
         let Scanner { inside, exits, ends, .. } = scanner;
         let exits = Trie::new(exits);
-        if origin.node != Trie::ROOT || (harmless.is_empty() && inside.len() <= MAX_LISTED) {
+        if origin.node != Trie::ROOT || (harmless.is_none() && inside.len() <= MAX_LISTED) {
             return Self {
                 dense: None,
                 listed: inside.into_iter().map(|(entry, _)| entry).collect(),
@@ -70,8 +65,10 @@ impl Scan {
                 ends,
             };
         }
-        let mut dense =
-            if harmless.is_empty() { vec![0; tokens.mask_len()] } else { tokens.made_of(harmless) };
+        let mut dense = match harmless {
+            Some((letters, chars)) => tokens.made_of(letters, chars),
+            None => vec![0; tokens.mask_len()],
+        };
         inside.iter().for_each(|(entry, _)| bits::insert(&mut dense, entry.token));
         let listed = inside.into_iter().filter_map(|(entry, escapes)| escapes.then_some(entry)).collect();
         Self { dense: Some(dense), listed, exits, ends }
@@ -81,6 +78,20 @@ impl Scan {
         let lists = size_of_val(&*self.listed) + size_of_val(&*self.ends);
         self.dense.as_deref().map_or(0, size_of_val) + lists + self.exits.heap_size()
     }
+}
+
+/// Some letters, and how many of them in any order stay inside the scalar.
+fn harmless(tokens: &Tokens, lexer: &Lexer, cursor: Cursor, window: Window) -> Option<(Alphabet, u32)> {
+    let banned = if lexer.spelling == Spelling::Bare { ByteSet::EMPTY } else { NEED_ESCAPING };
+    let Harmless { letters, chars, states } =
+        Harmless::find(&lexer.automaton.table, cursor.state, banned, &tokens.letters_by_frequency)?;
+    if window.room == u32::MAX && (chars == u32::MAX || window.needed <= 1) {
+        return Some((letters, chars));
+    }
+    // Once the minimum is met, a token need only leave room for the longest way to finish.
+    let distances = lexer.automaton.distances();
+    let reserve = states.iter().map(|&state| distances[usize::from(state)]).max()?;
+    (window.needed <= 1).then(|| (letters, chars.min(window.room.saturating_sub(reserve))))
 }
 
 /// A token that is not harmless throughout fails unless it has one of these letters.
@@ -97,8 +108,8 @@ struct Scanner<'a> {
     tokens: &'a Tokens,
     lexer: &'a Lexer,
     chars_before: u32,
-    /// If set, subtrees without these letters hold only harmless and failing tokens.
-    worth_a_look: Option<Alphabet>,
+    /// If set, subtrees with none of these letters and no more characters hold only harmless and failing tokens.
+    worth_a_look: Option<(Alphabet, u32)>,
     /// Each with whether it adds fewer characters than it has.
     inside: Vec<(Entry, bool)>,
     exits: Vec<(&'a [u8], Entry)>,
@@ -114,9 +125,9 @@ impl Scanner<'_> {
             self.ends.push(Origin { node, depth });
         }
         for child in trie.children(node) {
-            if self
-                .worth_a_look
-                .is_some_and(|letters| (self.tokens.letters_below(child) & letters).is_empty())
+            if let Some((letters, chars)) = self.worth_a_look
+                && (self.tokens.letters_below(child) & letters).is_empty()
+                && (chars == u32::MAX || self.tokens.longest_below(child) <= chars)
             {
                 continue;
             }
@@ -127,7 +138,9 @@ impl Scanner<'_> {
                     for entry in trie.entries(child) {
                         self.inside.push((Entry { chars, ..*entry }, chars < entry.chars));
                     }
-                    self.walk(Origin { node: child, depth: depth + 1 }, next);
+                    if !trie.children(child).is_empty() {
+                        self.walk(Origin { node: child, depth: depth + 1 }, next);
+                    }
                 }
                 None => {}
             }

@@ -173,14 +173,7 @@ impl Splitter<'_> {
         self.tails.sort_unstable();
         self.tails.dedup();
         let inside = match self.harmless {
-            Some((letters, chars)) => {
-                let mut dense = self.tokens.made_of(letters);
-                dense
-                    .iter_mut()
-                    .zip(self.tokens.up_to_length(chars))
-                    .for_each(|(word, short)| *word &= short);
-                TokenSet::dense(dense, &self.inside)
-            }
+            Some((letters, chars)) => TokenSet::dense(self.tokens.made_of(letters, chars), &self.inside),
             None => TokenSet::new(self.tokens, self.inside),
         };
         (inside, self.tails)

@@ -23,7 +23,7 @@ pub(crate) struct Tokens {
     with_letter: Vec<Vec<u32>>,
     pub(super) letters_by_frequency: Vec<Letter>,
     /// For each count of characters, the mask of the tokens with no more.
-    up_to_length: Vec<OnceLock<Vec<u32>>>,
+    up_to_length: Vec<Vec<u32>>,
     pub(crate) reach: Reach,
 }
 
@@ -37,7 +37,8 @@ pub(crate) struct Reach {
 
 impl Tokens {
     pub(super) fn new<'a>(spellings: impl ExactSizeIterator<Item = &'a [u8]>) -> Self {
-        let mut with_letter = vec![vec![0; spellings.len().div_ceil(32)]; LETTERS];
+        let mask_len = spellings.len().div_ceil(32);
+        let mut with_letter = vec![vec![0; mask_len]; LETTERS];
         let (mut bytes, mut starts) = (Vec::new(), vec![0]);
         let (mut spelled, mut letters) = (Vec::new(), Vec::new());
         let mut reach = Reach::default();
@@ -69,7 +70,7 @@ impl Tokens {
                 with_letter[usize::from(letter)].iter().map(|word| word.count_ones()).sum::<u32>(),
             )
         });
-        let up_to_length = (0..=reach.chars).map(|_| OnceLock::new()).collect();
+        let up_to_length = cumulative_by_length(trie.subtree(Trie::ROOT), reach.chars, mask_len);
         Self {
             bytes,
             starts,
@@ -118,18 +119,12 @@ impl Tokens {
 
     /// The mask of the tokens of at most `chars` characters.
     pub(crate) fn up_to_length(&self, chars: u32) -> &[u32] {
-        let chars = chars.min(self.reach.chars);
-        self.up_to_length[chars as usize].get_or_init(|| {
-            let mut mask = vec![0; self.mask_len()];
-            let short = self.trie.subtree(Trie::ROOT).iter().filter(|entry| entry.chars <= chars);
-            short.for_each(|entry| bits::insert(&mut mask, entry.token));
-            mask
-        })
+        &self.up_to_length[chars.min(self.reach.chars) as usize]
     }
 
-    /// The mask of the tokens made only of `alphabet`.
-    pub(super) fn made_of(&self, alphabet: Alphabet) -> Vec<u32> {
-        let mut mask = self.up_to_length(u32::MAX).to_vec();
+    /// The mask of the tokens made of at most `chars` characters, all in `alphabet`.
+    pub(super) fn made_of(&self, alphabet: Alphabet, chars: u32) -> Vec<u32> {
+        let mut mask = self.up_to_length(chars).to_vec();
         for letter in self.letters_below(Trie::ROOT).letters().filter(|&letter| !alphabet.contains(letter)) {
             mask.iter_mut().zip(&self.with_letter[usize::from(letter)]).for_each(|(word, has)| *word &= !has);
         }
@@ -161,4 +156,15 @@ impl Tokens {
         }
         Some(tokens)
     }
+}
+
+/// For each count of characters up to `longest`, the mask of the entries with no more.
+fn cumulative_by_length(entries: &[Entry], longest: u32, mask_len: usize) -> Vec<Vec<u32>> {
+    let mut masks = vec![vec![0; mask_len]; longest as usize + 1];
+    entries.iter().for_each(|entry| bits::insert(&mut masks[entry.chars as usize], entry.token));
+    for chars in 1..masks.len() {
+        let (shorter, rest) = masks.split_at_mut(chars);
+        rest[0].iter_mut().zip(&shorter[chars - 1]).for_each(|(word, short)| *word |= short);
+    }
+    masks
 }

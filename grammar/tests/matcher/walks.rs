@@ -10,7 +10,7 @@ use crate::oracle::is_valid;
 
 fn random_count(rng: &mut StdRng) -> Count {
     let min = *[0, 0, 0, 1, 2, 3, 9].choose(rng).unwrap();
-    count(min, rng.random_bool(0.5).then(|| min + *[0, 1, 2, 5, 30].choose(rng).unwrap()))
+    count(min, rng.random_bool(0.5).then(|| min + *[0, 1, 2, 5, 9, 30].choose(rng).unwrap()))
 }
 
 fn random_string(rng: &mut StdRng) -> Node {
@@ -19,6 +19,9 @@ fn random_string(rng: &mut StdRng) -> Node {
         "[ab]",
         "a*",
         "(ab)+",
+        r"(\S+ +){0,29}\S+",
+        r"([^ ]+ ){0,2}[a-e]{1,4}",
+        ".{2,30}@b{3}",
         "[^a]*",
         ".*ab.*",
         r"[a-c]+@[a-c]+\.é?",

@@ -1,9 +1,7 @@
 //! Finds the letters that an automaton cannot tell apart, even as it counts them.
 
-use super::{Alphabet, IRREGULAR, Letter, WIDE, after_any_wide};
+use super::{Alphabet, IRREGULAR, Letter, MAX_CHARS, WIDE, after_any_wide};
 
-/// Few tokens are longer, so looking further would gain little.
-const MAX_CHARS: u32 = 24;
 /// Fewer letters than this make too few tokens to be worth taking as one mask.
 const FEWEST_LETTERS: u32 = 16;
 
