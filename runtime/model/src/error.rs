@@ -1,6 +1,7 @@
 //! What can go wrong while finding, loading or running a model.
 
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 use crate::{CacheId, Device};
 
@@ -167,4 +168,20 @@ pub enum Error {
     /// The computation itself failed, as when the device runs out of memory.
     #[error("the model failed to run: {0}")]
     Compute(String),
+}
+
+impl Error {
+    /// The file at `path` could not be read or written.
+    pub fn unreadable(path: &Path, error: std::io::Error) -> Self {
+        Self::Io { path: path.to_owned(), reason: error.to_string() }
+    }
+
+    /// The file at `path` is not what it should be. The error names the file to delete.
+    pub fn damaged(path: &Path, reason: impl Display) -> Self {
+        // The hub's cache holds links, and deleting one would only bring the same bytes back.
+        match path.canonicalize().ok().filter(|_| path.is_symlink()).zip(path.file_name()) {
+            Some((path, name)) => Self::DamagedFile { path, reason: format!("{}: {reason}", name.display()) },
+            None => Self::DamagedFile { path: path.to_owned(), reason: reason.to_string() },
+        }
+    }
 }

@@ -79,10 +79,14 @@ struct Candidate {
 impl Pick<'_> {
     /// Chooses from `logits`, reading only the allowed ones unless `best_unmasked` is set.
     ///
-    /// NaN ranks below every number. The choice is always an allowed token, even if all of them are NaN.
+    /// NaN ranks below every number. If every allowed logit is NaN the model has broken down, which is an error.
     pub fn choose(&self, logits: &[f32]) -> Result<Choice> {
         self.sampling.validate()?;
         let (best, top) = best_token(logits, self.mask).ok_or(Error::NoTokenAllowed)?;
+        if top.is_nan() {
+            let reason = "its logits are not numbers; check the weights, or use `Precision::F32`";
+            return Err(Error::Compute(reason.into()));
+        }
         let greedy = self.sampling.temperature == 0.0 || !top.is_finite();
         let token = if greedy { best } else { self.draw(logits, top).unwrap_or(best) };
         let unmasked = self.best_unmasked.then(|| best_token(logits, None)).flatten();

@@ -25,7 +25,7 @@ pub(crate) fn load(name: &Path, options: &LoadOptions, concurrency: usize) -> Re
 
 pub(super) fn read_tokenizer(files: &ModelFiles) -> Result<ChatTokenizer> {
     let config: Map<String, Value> = match &files.tokenizer_config {
-        Some(path) => serde_json::from_str(&read(path)?).map_err(|error| damaged(path, &error))?,
+        Some(path) => serde_json::from_str(&read(path)?).map_err(|error| ModelError::damaged(path, error))?,
         None => Map::new(),
     };
     let template = match &files.chat_template {
@@ -47,7 +47,7 @@ pub fn read_vocabulary(path: impl AsRef<Path>, eos: &[u32]) -> Result<Vocabulary
 }
 
 fn parse(path: &Path) -> Result<Tokenizer> {
-    read(path)?.parse().map_err(|error| damaged(path, &error))
+    read(path)?.parse().map_err(|error| ModelError::damaged(path, error).into())
 }
 
 /// The template is a string, or the entry named `default` of a list.
@@ -69,11 +69,6 @@ fn special_tokens(config: &Map<String, Value>) -> BTreeMap<String, String> {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let bytes =
-        fs::read(path).map_err(|error| ModelError::Io { path: path.into(), reason: error.to_string() })?;
-    String::from_utf8(bytes).map_err(|error| damaged(path, &error))
-}
-
-fn damaged(path: &Path, reason: &impl ToString) -> Error {
-    ModelError::DamagedFile { path: path.into(), reason: reason.to_string() }.into()
+    let bytes = fs::read(path).map_err(|error| ModelError::unreadable(path, error))?;
+    String::from_utf8(bytes).map_err(|error| ModelError::damaged(path, error).into())
 }

@@ -346,8 +346,9 @@ fn every_stop_token_waits_until_the_value_is_complete() {
 }
 
 #[test]
-fn logits_that_are_not_numbers_still_give_a_value() {
+fn logits_that_are_not_numbers_are_an_error() {
     let model = Probe { tweak_logits: |logits| logits.fill(f32::NAN), ..probe("") };
     let request = bare("hi").max_tokens(40).allow_clipping();
-    assert!(model.start(BuiltIn::shared(), 1).0.infer::<Town>(request).is_ok());
+    let error = model.start(BuiltIn::shared(), 1).0.infer::<Town>(request).unwrap_err();
+    assert!(error.to_string().contains("not numbers"), "{error}");
 }

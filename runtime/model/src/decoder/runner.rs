@@ -1,5 +1,7 @@
 //! The [`Model`] trait over a network: checks each call, keeps the caches, and splits long passes.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use std::collections::HashSet;
 
 use super::network::Network;
@@ -124,15 +126,16 @@ impl<K: Kernels> Model for Runner<K> {
         // The sequences are moved out for the pass, so that all of them can be written at once.
         let lend = |span: &Span<'_>| self.caches.get_mut(span.cache).map(std::mem::take);
         let mut sequences = spans.iter().map(lend).collect::<Result<Vec<_>>>()?;
-        let outcome = self.run(spans, &mut sequences);
+        // They must come back even after a panic, or their requests would go on without their prompts.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.run(spans, &mut sequences)));
         for (span, mut sequence) in spans.iter().zip(sequences) {
-            if outcome.is_ok() {
+            if matches!(outcome, Ok(Ok(()))) {
                 sequence.len += span.tokens.len();
                 self.output_count += span.outputs;
             }
             *self.caches.get_mut(span.cache)? = sequence;
         }
-        outcome
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     fn logits(&mut self, row: usize) -> Result<Vec<f32>> {

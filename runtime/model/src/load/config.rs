@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{damaged, read_json};
+use super::read_json;
 use crate::{Error, Result};
 
 /// Far above any real model's sizes, and low enough that products of them cannot overflow.
@@ -57,7 +57,7 @@ impl Config {
         let json: Value = read_json(path)?;
         check_architecture(&json, path)?;
         check_features(&json)?;
-        let llama = Llama::deserialize(&json).map_err(|error| damaged(path, error))?;
+        let llama = Llama::deserialize(&json).map_err(|error| Error::damaged(path, error))?;
         let heads = llama.num_attention_heads;
         let mut config = Self {
             vocab_size: llama.vocab_size,
@@ -72,7 +72,7 @@ impl Config {
             tied_head: llama.tie_word_embeddings.unwrap_or(false),
             rope_frequencies: Vec::new(),
         };
-        config.check_sizes().map_err(|reason| damaged(path, reason))?;
+        config.check_sizes().map_err(|reason| Error::damaged(path, reason))?;
         config.rope_frequencies = rope_frequencies(&json, config.head_dim, path)?;
         Ok(config)
     }
@@ -102,7 +102,8 @@ impl Config {
 }
 
 fn check_architecture(json: &Value, path: &Path) -> Result<()> {
-    let model_type = json["model_type"].as_str().ok_or_else(|| damaged(path, "it has no `model_type`"))?;
+    let model_type =
+        json["model_type"].as_str().ok_or_else(|| Error::damaged(path, "it has no `model_type`"))?;
     let class = json["architectures"][0].as_str();
     if model_type == "llama" && class.is_none_or(|class| class.eq_ignore_ascii_case("LlamaForCausalLM")) {
         return Ok(());
@@ -141,20 +142,21 @@ fn unsupported(key: &str, value: &Value) -> Error {
 /// transformers 4 writes `rope_theta` and `rope_scaling`; transformers 5 puts both in `rope_parameters`.
 fn rope_frequencies(json: &Value, head_dim: usize, path: &Path) -> Result<Vec<f32>> {
     let theta = either(&json["rope_parameters"]["rope_theta"], &json["rope_theta"]);
-    let theta = Option::<f32>::deserialize(theta).map_err(|error| damaged(path, error))?.unwrap_or(1e4);
+    let theta =
+        Option::<f32>::deserialize(theta).map_err(|error| Error::damaged(path, error))?.unwrap_or(1e4);
     let plain = (0..head_dim).step_by(2).map(|dim| theta.powf(dim as f32 / head_dim as f32).recip());
     let scaling = either(&json["rope_scaling"], &json["rope_parameters"]);
     let kind = either(&scaling["rope_type"], &scaling["type"]);
     let frequencies: Vec<f32> = if kind.is_null() || kind == "default" {
         plain.collect()
     } else if kind == "llama3" {
-        let scaling = Llama3Scaling::deserialize(scaling).map_err(|error| damaged(path, error))?;
+        let scaling = Llama3Scaling::deserialize(scaling).map_err(|error| Error::damaged(path, error))?;
         plain.map(|frequency| scaling.apply(frequency)).collect()
     } else {
         return Err(unsupported("rope_type", kind));
     };
     if !frequencies.iter().all(|frequency| frequency.is_finite()) {
-        return Err(damaged(path, "its rope settings are out of range"));
+        return Err(Error::damaged(path, "its rope settings are out of range"));
     }
     Ok(frequencies)
 }

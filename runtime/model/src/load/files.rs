@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{damaged, read_json};
+use super::read_json;
 use crate::{Error, LoadOptions, Result};
 
 pub(super) const CONFIG: &str = "config.json";
+pub(super) const OPTIONAL: [&str; 3] =
+    ["tokenizer_config.json", "chat_template.jinja", "generation_config.json"];
 
 /// The files of a model, all present on this machine.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,9 +80,9 @@ impl ModelFiles {
         let require = |file: &str| fetch(file)?.ok_or_else(|| missing(file));
         let config = require(CONFIG)?;
         let tokenizer = require("tokenizer.json")?;
-        let tokenizer_config = fetch("tokenizer_config.json")?;
-        let chat_template = fetch("chat_template.jinja")?;
-        let generation_config = fetch("generation_config.json")?;
+        let [tokenizer_config, chat_template, generation_config] = OPTIONAL.map(&fetch);
+        let (tokenizer_config, chat_template, generation_config) =
+            (tokenizer_config?, chat_template?, generation_config?);
         let stop_tokens = stop_tokens([&config].into_iter().chain(&generation_config))?;
         let weights = if let Some(whole) = fetch("model.safetensors")? {
             vec![whole]
@@ -108,7 +110,7 @@ fn shard_names(index: &Path) -> Result<BTreeSet<String>> {
     let names: BTreeSet<String> = read_json::<ShardIndex>(index)?.weight_map.into_values().collect();
     // The index comes from a stranger, and its names become paths to read and to write.
     match names.iter().find(|name| Path::new(name).file_name() != Some(name.as_ref())) {
-        Some(name) => Err(damaged(index, format!("the shard `{name}` is not a plain file name"))),
+        Some(name) => Err(Error::damaged(index, format!("the shard `{name}` is not a plain file name"))),
         None => Ok(names),
     }
 }

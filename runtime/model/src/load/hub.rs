@@ -8,8 +8,8 @@ use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClientBuilder, HFError, HFRepositorySync, RepoTypeModel};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::files::CONFIG;
-use super::{Config, ModelFiles, unreadable};
+use super::files::{CONFIG, OPTIONAL};
+use super::{Config, ModelFiles};
 use crate::{Error, LoadOptions, Result};
 
 const BAR: &str = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
@@ -40,12 +40,13 @@ impl Hub {
         if self.offline {
             return cached.ok_or_else(|| Error::Offline { name: name.to_owned() });
         }
-        // Another program may have cached the weights but not the files that hold the chat template.
+        // Another program may have cached the weights but not the optional files.
         match cached {
-            Some(files) if files.tokenizer_config.is_some() => Ok(files),
+            Some(files) if is_settled(&files) => Ok(files),
             Some(files) => self.download(name).or(Ok(files)),
             None => {
-                let _turn = self.wait_for_turn(name).map_err(|error| unreadable(&self.cache, error))?;
+                let _turn =
+                    self.wait_for_turn(name).map_err(|error| Error::unreadable(&self.cache, error))?;
                 self.cached(name)?.map_or_else(|| self.download(name), Ok)
             }
         }
@@ -73,7 +74,7 @@ impl Hub {
     fn download(self, name: &str) -> Result<ModelFiles> {
         let Self { client, cache, progress, .. } = self;
         let explain = |error| match error {
-            HFError::Io(error) => unreadable(&cache, error),
+            HFError::Io(error) => Error::unreadable(&cache, error),
             error => explain(name, &error),
         };
         let (owner, model) = hf_hub::split_id(name);
@@ -90,6 +91,13 @@ impl Hub {
             file => fetch(&repository, file, progress).map_err(explain),
         })
     }
+}
+
+/// Whether each optional file of a cached model is there, or is noted as absent from the hub.
+fn is_settled(files: &ModelFiles) -> bool {
+    let snapshot = files.config.parent().unwrap_or(&files.config);
+    let absent = snapshot.join("../../.no_exist").join(snapshot.file_name().unwrap_or_default());
+    OPTIONAL.iter().all(|file| snapshot.join(file).is_file() || absent.join(file).exists())
 }
 
 fn folder_name(name: &str) -> String {

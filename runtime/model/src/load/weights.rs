@@ -9,7 +9,6 @@ use memmap2::{Mmap, MmapOptions};
 use safetensors::tensor::TensorInfo;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
-use super::{damaged, unreadable};
 use crate::{Error, Result};
 
 /// The tensors of a model that have not been taken yet.
@@ -36,13 +35,13 @@ impl Weights {
     pub(crate) fn open(paths: &[PathBuf]) -> Result<Self> {
         let mut weights = Self { shards: Vec::new(), tensors: BTreeMap::new() };
         for (index, path) in paths.iter().enumerate() {
-            let file = File::open(path).map_err(|error| unreadable(path, error))?;
+            let file = File::open(path).map_err(|error| Error::unreadable(path, error))?;
             let whole = map(&file, path, &MmapOptions::new())?;
             let (header_len, header) = SafeTensors::read_metadata(&whole).map_err(|error| match error {
                 SafeTensorError::HeaderTooSmall
                 | SafeTensorError::InvalidHeaderLength
-                | SafeTensorError::MetadataIncompleteBuffer => damaged(path, "it is cut off"),
-                error => damaged(path, format!("not safetensors: {error}")),
+                | SafeTensorError::MetadataIncompleteBuffer => Error::damaged(path, "it is cut off"),
+                error => Error::damaged(path, format!("not safetensors: {error}")),
             })?;
             let tensors = header.tensors().into_iter();
             weights.tensors.extend(tensors.map(|(name, info)| (name, (index, info.clone()))));
@@ -87,5 +86,5 @@ impl Weights {
 fn map(file: &File, path: &Path, range: &MmapOptions) -> Result<Mmap> {
     // SAFETY: the map is read only while the model loads. As with any mapped file, nothing may rewrite it
     // in place meanwhile; the hub's clients replace files by renaming.
-    unsafe { range.map(file) }.map_err(|error| unreadable(path, error))
+    unsafe { range.map(file) }.map_err(|error| Error::unreadable(path, error))
 }

@@ -43,13 +43,14 @@ fn ids_past_the_mask_or_past_the_logits_are_never_chosen() {
 }
 
 #[test]
-fn nan_and_infinities_still_give_an_allowed_token() {
+fn nan_ranks_last_and_is_never_chosen() {
     let (nan, inf) = (f32::NAN, f32::INFINITY);
     for sampling in [Sampling::default(), warm(0, 1.0), warm(2, 0.5)] {
         assert_eq!(choose(&[nan, -4.0, nan], None, sampling, 0), 1);
         assert_eq!(choose(&[nan, -inf, nan], None, sampling, 0), 1);
         assert_eq!(choose(&[1.0, nan, inf], None, sampling, 0), 2);
-        assert_eq!(choose(&[1.0, nan, nan], Some(&[0b110]), sampling, 0), 1);
+        let only_nan = Pick { mask: Some(&[0b110]), sampling, ..Pick::default() };
+        assert!(matches!(only_nan.choose(&[1.0, nan, nan]), Err(Error::Compute(_))));
     }
 }
 

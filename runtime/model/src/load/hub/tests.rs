@@ -158,3 +158,13 @@ fn a_name_that_cannot_be_a_hub_id_is_never_sent() {
     }
     assert!(mock.take_requests().is_empty());
 }
+
+#[test]
+fn an_optional_file_that_the_cache_lacks_is_fetched() {
+    let model = TinyModel::plain();
+    std::fs::write(model.path("chat_template.jinja"), "{{ messages }}").unwrap();
+    let mock = Mock::serving(model);
+    let files = mock.find(NAME, false).unwrap();
+    std::fs::remove_file(files.chat_template.as_ref().unwrap()).unwrap();
+    assert_eq!(mock.find(NAME, false), Ok(files));
+}
