@@ -86,3 +86,27 @@ fn a_text_that_is_json_can_be_parsed_and_streamed() {
     let word = scripted("yes").constrained(&Grammar::choice(["yes"]).unwrap()).json();
     assert!(matches!(word.infer("hi"), Err(Error::Invalid { text, .. }) if text == "yes"));
 }
+
+#[test]
+fn the_text_itself_can_be_streamed() {
+    let json = (Grammar::of::<Vec<String>>().unwrap(), r#"["a\"b", "é"]"#);
+    for (grammar, text) in [(Grammar::regex("(?s).+!").unwrap(), "say \"é\"\n\\ twice!"), json] {
+        let updates = scripted(text).constrained(&grammar).stream("hi").every_pass().blocking();
+        let mut shown = Vec::new();
+        for update in updates {
+            shown.push(match update.unwrap() {
+                Update::Partial(so_far) => so_far.to_string(),
+                Update::Done(whole) => whole,
+            });
+        }
+        assert!(shown.len() > 3 && shown.windows(2).all(|pair| pair[1].starts_with(&pair[0])), "{shown:?}");
+        assert_eq!([&shown[0], &shown[shown.len() - 2], &shown[shown.len() - 1]], ["", text, text]);
+    }
+}
+
+#[test]
+fn an_output_that_cannot_be_under_a_megabyte_is_refused_before_any_work() {
+    let vast = Grammar::json_schema(&json!({ "type": "string", "minLength": 2_000_000 })).unwrap();
+    let error = scripted("").constrained(&vast).infer("hi").unwrap_err();
+    assert!(matches!(error, Error::Grammar(_)) && error.to_string().contains("1 MiB"), "{error}");
+}

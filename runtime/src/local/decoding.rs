@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use sconce_grammar::{Grammar, Matcher, TokenRefused};
+use sconce_grammar::{Grammar, GrammarError, Matcher, TokenRefused};
 use sconce_model::{Choice, Pick, Sampling};
 
 use super::codec::{Codec, bytes_of};
@@ -80,7 +80,11 @@ impl Decoding {
         let started = Instant::now();
         let vocabulary = setting.codec.vocabulary();
         let mut matcher = vocabulary.matcher(grammar);
-        let shortest = matcher.closing();
+        let too_long = || GrammarError::Unsupported {
+            path: "the output".into(),
+            reason: "the shortest one takes more than 1 MiB; lower the minimum lengths".into(),
+        };
+        let shortest = vocabulary.fewest_tokens(&matcher.closing_bytes().ok_or_else(too_long)?);
         let needed = shortest.as_ref().map_or(1, Vec::len);
         if needed > request.max_tokens {
             return Err(Error::BudgetTooSmall { max_tokens: request.max_tokens, needed });
@@ -223,7 +227,9 @@ impl Decoding {
     fn fall_back(&mut self, wanted: u32, setting: &Setting) -> Result<()> {
         let reserve: Vec<u32> = self.reserve.iter().flatten().copied().collect();
         // The reserve may say just what the model wants, in fewer tokens. Then nothing is cut.
+        let ending: Vec<u8> = reserve.iter().flat_map(|&token| setting.bytes_of(token)).copied().collect();
         if let Some(&next) = reserve.first()
+            && ending.starts_with(setting.bytes_of(wanted))
             && self.text_after(wanted, setting)?.starts_with(setting.bytes_of(next))
         {
             self.push_if_fits(&[next])?;

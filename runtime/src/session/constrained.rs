@@ -28,6 +28,11 @@ impl Constrained {
         Self { session, grammar, parse: |text| Ok(text.to_owned()) }
     }
 
+    /// Starts to generate a text, and returns its updates at once. Each snapshot is the text so far.
+    pub fn stream(&self, request: impl Into<Request>) -> Updates<String> {
+        Updates::new(self.run(request.into()).recording_text(), self.parse)
+    }
+
     /// Yields parsed JSON in place of text.
     pub fn json(self) -> Constrained<serde_json::Value> {
         Constrained { session: self.session, grammar: self.grammar, parse: run::typed }
@@ -37,11 +42,15 @@ impl Constrained {
 impl Constrained<serde_json::Value> {
     /// Starts to generate a value, and returns its updates at once, as [`Session::stream`] does.
     pub fn stream(&self, request: impl Into<Request>) -> Updates<serde_json::Value> {
-        Updates::new(self.session.run(request.into(), Ok(self.grammar.clone())))
+        Updates::new(self.run(request.into()).recording_value(), self.parse)
     }
 }
 
 impl<Output> Constrained<Output> {
+    fn run(&self, request: Request) -> run::Run {
+        self.session.run(request, Ok(self.grammar.clone()))
+    }
+
     /// Generates a value, and blocks until it is finished.
     ///
     /// # Errors
@@ -53,7 +62,7 @@ impl<Output> Constrained<Output> {
 
     /// Starts to generate a value, and returns at once.
     pub fn submit(&self, request: impl Into<Request>) -> Pending<Output> {
-        Pending::new(self.session.run(request.into(), Ok(self.grammar.clone())), self.parse)
+        Pending::new(self.run(request.into()), self.parse)
     }
 
     /// Generates a value for each request, as [`Session::infer_all`] does.

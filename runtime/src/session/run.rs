@@ -33,7 +33,9 @@ pub(super) enum Step {
 pub(super) struct Run {
     generation: Generation,
     /// `None` if there is no grammar. The first step is then the error that says why.
-    pub(super) watcher: Option<Watcher>,
+    watcher: Option<Watcher>,
+    /// For a stream of the text itself: is fed the text as one JSON string.
+    quoted: Option<Watcher>,
     allow_clipping: bool,
     cuts: Vec<Cut>,
     /// Dropped after `generation`: the last session waits for its engine, which must have nothing left to do.
@@ -53,11 +55,28 @@ impl Session {
             }
             Err(error) => events.send(Err(error)),
         }
-        Run { generation, watcher, allow_clipping, cuts: Vec::new(), _session: self.clone() }
+        Run { generation, watcher, quoted: None, allow_clipping, cuts: Vec::new(), _session: self.clone() }
     }
 }
 
 impl Run {
+    /// Records the value for snapshots.
+    pub(super) fn recording_value(mut self) -> Self {
+        self.watcher = self.watcher.map(Watcher::recording);
+        self
+    }
+
+    /// Records the text for snapshots of a `String`.
+    pub(super) fn recording_text(mut self) -> Self {
+        self.quoted = Grammar::of::<String>().ok().map(|string| Watcher::new(&string).recording());
+        self
+    }
+
+    /// The watcher that snapshots are taken from.
+    pub(super) fn recorded(&self) -> Option<&Watcher> {
+        self.quoted.as_ref().or(self.watcher.as_ref())
+    }
+
     fn follow(&mut self, event: Event) -> Result<Option<Step>> {
         let Some(watcher) = &mut self.watcher else { return Ok(None) };
         let at_max_len = |path: Path| Cut { path, cause: Cause::DeclaredLen };
@@ -65,6 +84,7 @@ impl Run {
             Event::Text(text) => {
                 watcher.feed(&text).map_err(|fault| invalid(fault, watcher.text()))?;
                 self.cuts.extend(watcher.take_at_max_len().into_iter().map(at_max_len));
+                extend_string(self.quoted.as_mut(), &text, "")?;
                 Ok(Some(Step::Text))
             }
             Event::Cut(cause) if !self.allow_clipping => {
@@ -81,6 +101,7 @@ impl Run {
             Event::Done(usage) => {
                 let last = watcher.finish().map_err(|fault| invalid(fault, watcher.text()))?;
                 self.cuts.extend(last.into_iter().map(at_max_len));
+                extend_string(self.quoted.as_mut(), "", "\"")?;
                 let text = watcher.text().to_owned();
                 Ok(Some(Step::Done(Report { text, cuts: mem::take(&mut self.cuts), usage })))
             }
@@ -102,6 +123,14 @@ impl Stream for Run {
         }
         Poll::Ready(None)
     }
+}
+
+/// Adds `text`, escaped, and then `end` to the JSON string that `watcher` reads.
+fn extend_string(watcher: Option<&mut Watcher>, text: &str, end: &str) -> Result<()> {
+    let Some(watcher) = watcher else { return Ok(()) };
+    let string = serde_json::Value::from(text).to_string();
+    let piece = &string[usize::from(!watcher.text().is_empty())..string.len() - 1];
+    watcher.feed(&[piece, end].concat()).map_err(|fault| invalid(fault, text))
 }
 
 /// The value that a finished text stands for.

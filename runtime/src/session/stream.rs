@@ -4,7 +4,6 @@ mod deltas;
 mod items;
 
 use std::iter;
-use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -15,6 +14,7 @@ pub use items::Items;
 use sconce_grammar::Grammar;
 
 use super::Session;
+use super::pending::Parse;
 use super::run::{Run, Step, typed};
 use crate::error::Result;
 use crate::partial::{List, Slot, Structured, Watcher};
@@ -48,7 +48,7 @@ pub struct Updates<T> {
     caught_up: Option<Instant>,
     every_pass: bool,
     end: End,
-    value: PhantomData<fn() -> T>,
+    parse: Parse<T>,
 }
 
 #[derive(Debug)]
@@ -81,21 +81,13 @@ impl Session {
     /// # Ok::<(), sconce::Error>(())
     /// ```
     pub fn stream<T: Structured>(&self, request: impl Into<Request>) -> Updates<T> {
-        Updates::new(self.run(request.into(), Grammar::of::<T>()))
+        Updates::new(self.run(request.into(), Grammar::of::<T>()).recording_value(), typed)
     }
 }
 
 impl<T: Structured> Updates<T> {
-    pub(super) fn new(mut run: Run) -> Self {
-        run.watcher = run.watcher.map(Watcher::recording);
-        Self {
-            run,
-            shown: None,
-            caught_up: None,
-            every_pass: false,
-            end: End::NotReached,
-            value: PhantomData,
-        }
+    pub(super) fn new(run: Run, parse: Parse<T>) -> Self {
+        Self { run, shown: None, caught_up: None, every_pass: false, end: End::NotReached, parse }
     }
 
     /// Skips no snapshot, however far the reader falls behind. Tests then see the same ones on every run.
@@ -156,7 +148,7 @@ impl<T: Structured> Updates<T> {
 
     /// The watcher, if it has changes that no snapshot has shown.
     fn unseen(&self) -> Option<&Watcher> {
-        self.run.watcher.as_ref().filter(|watcher| Some(watcher.changes()) != self.shown)
+        self.run.recorded().filter(|watcher| Some(watcher.changes()) != self.shown)
     }
 }
 
@@ -172,7 +164,7 @@ impl<T: Structured> Stream for Updates<T> {
         }
         let (end, item) = match std::mem::replace(&mut self.end, End::NotReached) {
             End::NotReached => return Poll::Pending,
-            End::Reached(Ok(report)) => match typed(&report.text) {
+            End::Reached(Ok(report)) => match (self.parse)(&report.text) {
                 Ok(value) => (End::Given(Some(report)), Some(Ok(Update::Done(value)))),
                 Err(error) => (End::Given(None), Some(Err(error))),
             },
