@@ -14,9 +14,6 @@ use crate::Table;
 /// The deepest nesting of arrays and objects. serde_json refuses anything deeper.
 pub const MAX_DEPTH: usize = 127;
 
-/// The name of the rule of any JSON value.
-pub(crate) const ANY_NAME: &str = "Json";
-
 /// A name or description: static for derived types.
 pub type Label = Cow<'static, str>;
 
@@ -40,7 +37,7 @@ pub struct Rules {
 impl Rules {
     /// Adds a node with no name. To close a cycle, add a placeholder and overwrite it later.
     pub fn add(&mut self, node: Node) -> NodeId {
-        self.rules.push(Rule { node, name: None, doc: None, atomic: false, variant: None });
+        self.rules.push(Rule { node, name: None, doc: None, atomic: false, variant: None, is_any: false });
         NodeId(self.rules.len() as u32 - 1)
     }
 
@@ -57,7 +54,8 @@ impl Rules {
             Node::Object(Object { properties: Vec::new(), entries, len: Count::ANY }),
         ];
         self[any].node = Node::Union([key].into_iter().chain(others.map(|node| self.add(node))).collect());
-        self[any].name = Some(ANY_NAME.into());
+        self[any].name = Some("Json".into());
+        self[any].is_any = true;
         any
     }
 
@@ -118,6 +116,8 @@ pub struct Rule {
     pub atomic: bool,
     /// If it stands for an untagged variant, the variant's position among those its enum does not skip.
     pub variant: Option<u32>,
+    /// Whether it is the rule of any JSON value, as for `serde_json::Value`.
+    pub is_any: bool,
 }
 
 /// A set of JSON values.

@@ -5,9 +5,7 @@ use serde_json::Value;
 
 use super::Definitions;
 use crate::Grammar;
-use crate::rules::{
-    ANY_NAME, Array, Count, Entries, Label, Node, NodeId, Number, Object, PatternSource, Rules, Text,
-};
+use crate::rules::{Array, Count, Entries, Label, Node, NodeId, Number, Object, PatternSource, Rules, Text};
 
 impl Grammar {
     /// The text that shows the grammar to a model: a TypeScript-like type, with docs and constraints as comments.
@@ -176,7 +174,7 @@ impl Writer<'_> {
 fn shown_entries<'a>(rules: &Rules, object: &'a Object) -> &'a [Entries] {
     let is_implied = |entries: &Entries| {
         matches!(rules[entries.key].node, Node::Text(Text { pattern: None, len: Count::ANY }))
-            && rules[entries.value].name.as_deref() == Some(ANY_NAME)
+            && rules[entries.value].is_any
             && object.len.min == 0
     };
     if !object.properties.is_empty() && object.entries.iter().all(is_implied) { &[] } else { &object.entries }

@@ -73,7 +73,7 @@ pub(super) fn expand(rules: &Rules, rule: NodeId) -> Vec<Arc<Way>> {
         way.variants.extend(rule.variant);
         match &rule.node {
             Node::Union(members) => {
-                way.untyped |= rule.name.as_deref() == Some("Json");
+                way.untyped |= rule.is_any;
                 unvisited.extend(members.iter().rev().map(|&node| Way { node, ..way.clone() }));
             }
             Node::Checked(node, check) => {
