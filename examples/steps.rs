@@ -22,7 +22,8 @@ struct Steps {
 
 fn print_steps(paragraph: &str) -> sconce::Result<()> {
     let session = Session::load(MODEL)?;
-    let Steps { steps } = session.infer(format!("List the steps in this text.\n\n{paragraph}"))?;
+    let Steps { steps } =
+        session.infer(format!("Text: \"{paragraph}\"\n\nWhich steps does the text mention?"))?;
     for (number, step) in (1..).zip(steps) {
         println!("{number}. {step}");
     }
