@@ -352,3 +352,18 @@ fn logits_that_are_not_numbers_are_an_error() {
     let error = model.start(BuiltIn::shared(), 1).0.infer::<Town>(request).unwrap_err();
     assert!(error.to_string().contains("not numbers"), "{error}");
 }
+
+#[test]
+fn a_list_that_the_limit_ends_is_reported_even_if_the_model_then_agrees() {
+    let bytes = (0..=u8::MAX).map(|byte| Some(vec![byte]));
+    let codec = BuiltIn(Vocabulary::new(bytes.chain([None, None, Some(b"\",".to_vec())]).collect(), &[256]));
+    // It always wants another item, but would close the list after a lone quote.
+    let tweak_logits = |logits: &mut Vec<f32>| {
+        logits.fill(0.0);
+        (logits[258], logits[usize::from(b']')]) = (2.0, 1.0);
+    };
+    let (session, _) = Probe { tweak_logits, ..Probe::new("", &codec) }.start(codec, 1);
+    let request = bare("hi").max_tokens(4).allow_clipping();
+    let (items, report) = session.submit::<Vec<String>>(request).with_report().wait().unwrap();
+    assert!(items.len() == 1 && report.is_clipped(), "{report:?}");
+}
