@@ -1,6 +1,6 @@
 //! The tokens of a vocabulary, indexed by spelling, by letter and by length.
 
-use std::sync::OnceLock;
+use std::ops::BitOr;
 
 use super::alphabet::{Alphabet, LETTERS, Letter};
 use super::bits;
@@ -18,7 +18,7 @@ pub(crate) struct Tokens {
     /// For each node, the letters of the tokens at or below it.
     letters_below: Vec<Alphabet>,
     /// For each node, the most characters in a token at or below it.
-    longest_below: OnceLock<Vec<u16>>,
+    longest_below: Vec<u32>,
     /// For each letter, the mask of the tokens that have it.
     with_letter: Vec<Vec<u32>>,
     pub(super) letters_by_frequency: Vec<Letter>,
@@ -58,12 +58,8 @@ impl Tokens {
             }
         }
         let trie = Trie::new(spelled);
-        let mut letters_below = vec![Alphabet::default(); trie.node_count()];
-        for node in (0..trie.node_count() as Node).rev() {
-            let own = trie.entries(node).iter().map(|entry| letters[entry.token as usize]);
-            let below = trie.children(node).map(|child| letters_below[child as usize]);
-            letters_below[node as usize] = own.chain(below).fold(Alphabet::default(), |all, more| all | more);
-        }
+        let letters_below = fold_subtrees(&trie, |entry| letters[entry.token as usize], Alphabet::bitor);
+        let longest_below = fold_subtrees(&trie, |entry| entry.chars, u32::max);
         let mut letters_by_frequency: Vec<Letter> = (0..LETTERS as Letter).collect();
         letters_by_frequency.sort_by_cached_key(|&letter| {
             std::cmp::Reverse(
@@ -76,7 +72,7 @@ impl Tokens {
             starts,
             trie,
             letters_below,
-            longest_below: OnceLock::new(),
+            longest_below,
             with_letter,
             letters_by_frequency,
             up_to_length,
@@ -105,16 +101,7 @@ impl Tokens {
 
     #[inline]
     pub(super) fn longest_below(&self, node: Node) -> u32 {
-        let all = self.longest_below.get_or_init(|| {
-            let mut longest = vec![0; self.trie.node_count()];
-            for node in (0..self.trie.node_count() as Node).rev() {
-                let own = self.trie.entries(node).iter().map(|entry| entry.chars as u16);
-                let below = self.trie.children(node).map(|child| longest[child as usize]);
-                longest[node as usize] = own.chain(below).max().unwrap_or(0);
-            }
-            longest
-        });
-        all[node as usize].into()
+        self.longest_below[node as usize]
     }
 
     /// The mask of the tokens of at most `chars` characters.
@@ -167,4 +154,18 @@ fn cumulative_by_length(entries: &[Entry], longest: u32, mask_len: usize) -> Vec
         rest[0].iter_mut().zip(&shorter[chars - 1]).for_each(|(word, short)| *word |= short);
     }
     masks
+}
+
+/// For each node, what the entries at or below it come to when they are joined.
+fn fold_subtrees<T: Copy + Default>(
+    trie: &Trie,
+    of: impl Fn(&Entry) -> T,
+    join: impl Fn(T, T) -> T,
+) -> Vec<T> {
+    let mut folded = vec![T::default(); trie.node_count()];
+    for node in (0..trie.node_count() as Node).rev() {
+        let below = trie.children(node).map(|child| folded[child as usize]);
+        folded[node as usize] = trie.entries(node).iter().map(&of).chain(below).fold(T::default(), &join);
+    }
+    folded
 }
